@@ -1,0 +1,1 @@
+"""What every domain shares: arithmetic, spaces, middleware, rollouts and files."""

@@ -1,0 +1,165 @@
+"""One arithmetic for JAX and NumPy, in float32 or exact.
+
+Exact mode keeps every quantity in float64 on a power-of-two grid and every cost in int64 cents. Sums on a grid are
+exact in any order, and a single product or quotient is rounded alike everywhere. So code gives the same bits on
+every backend if it keeps two rules:
+
+- a product goes through `scale` before it is added or multiplied again (XLA fuses and regroups products);
+- a quotient comes from `divide` or `share` (XLA turns a division by a constant into a product).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shockjax.core.errors import InputError
+from shockjax.core.trees import leaves, tree_map
+from shockjax.core.types import Array, Float, Int, Tree
+
+BACKENDS = ("jax", "numpy")
+PRICE_GRID = 2.0**-30  # cents per unit
+GRID_BITS = 50  # three short of float64's, so that the rounded shares of a limit never add up to more than it
+
+
+class Groups(NamedTuple):
+    """A fixed assignment of items to groups."""
+
+    of: Int[Array, " items"]
+    size: int
+
+
+def grid_for(largest_sum: float) -> float:
+    """The finest grid on which sums up to the given size are exact."""
+    return 2.0 ** (math.ceil(math.log2(max(largest_sum, 1.0))) - GRID_BITS)
+
+
+class Arithmetic:
+    """An array namespace (`xp`) and the operations that need care. With a `grid` it is exact."""
+
+    def __init__(self, backend: str = "jax", grid: float | None = None) -> None:
+        if backend not in BACKENDS:
+            raise InputError(f"unknown backend {backend!r}: choose from {', '.join(BACKENDS)}")
+        self.backend, self.grid, self.exact = backend, grid, grid is not None
+        self.dtype: Any = np.float64 if self.exact else np.float32
+        self.xp: Any = np
+        self.jax: Any = None
+        if backend == "jax":
+            import jax
+
+            self.jax, self.xp = jax, jax.numpy
+
+    def real(self, values: Array) -> Array:
+        return self.xp.asarray(values, self.dtype)
+
+    def snap(self, values: Array) -> Array:
+        """Round down to the grid; the identity outside exact mode."""
+        return values if self.grid is None else self.xp.floor(values * (1 / self.grid)) * self.grid
+
+    def quantity(self, values: Array) -> Array:
+        return self.snap(self.real(values))
+
+    def scale(self, quantity: Array, factor: Array) -> Array:
+        return self.snap(quantity * self.real(factor))
+
+    def divide(self, above: Array, below: Array) -> Array:
+        """A quotient whose divisor counts as one where it is zero, so that neither it nor its gradient is NaN."""
+        below = self.xp.where(below > 0, below, 1)
+        if self.exact and self.jax:
+            above, below = self.jax.lax.optimization_barrier(tuple(self.xp.broadcast_arrays(above, below)))
+        return above / below
+
+    def share(self, have: Array, want: Array) -> Array:
+        """The part of what is wanted that can be had. Nothing of nothing is zero, so an empty stock stays shut."""
+        enough = have > want
+        return self.xp.where(enough, 1, self.divide(self.xp.where(enough, 0, have), want))
+
+    def positive(self, values: Array) -> Array:
+        return self.xp.where(values < 0, 0, values)
+
+    def pick(self, values: Float[Array, " items"], index: Int[Array, " *picks"], fill: float = 0) -> Array:
+        """`values[index]`, where an index of -1 gives `fill`."""
+        padded = self.xp.concatenate([values, self.xp.full(1, fill, values.dtype)])
+        return padded[np.where(index < 0, len(values), index)]
+
+    def total(self, values: Float[Array, " items"], groups: Groups) -> Float[Array, " groups"]:
+        if self.jax:
+            return self.jax.ops.segment_sum(values, groups.of, groups.size, mode="promise_in_bounds")
+        return np.bincount(groups.of, values, groups.size).astype(values.dtype)
+
+    def peak(self, values: Float[Array, " items"], groups: Groups) -> Float[Array, " groups"]:
+        """The largest value in each group, and at least zero."""
+        peaks = self.xp.zeros(groups.size, values.dtype)
+        if self.jax:
+            return peaks.at[groups.of].max(values, mode="promise_in_bounds")
+        np.maximum.at(peaks, groups.of, values)
+        return peaks
+
+    def fit(self, wanted: Float[Array, " items"], groups: Groups, limit: Float[Array, " groups"]) -> Array:
+        """Cut each group pro rata to its limit."""
+        return self.scale(wanted, self.share(limit, self.total(wanted, groups))[groups.of])
+
+    def charge(self, price: Float[Array, " items"], quantity: Float[Array, " items"]) -> Array:
+        """The bill: dollars, or in exact mode int64 cents, rounded item by item."""
+        if not self.exact:
+            return (self.real(price) * quantity).sum()
+        cents = self.xp.floor(self.real(price) * (100 / PRICE_GRID)) * PRICE_GRID
+        return self.xp.rint(cents * quantity).astype(np.int64).sum()
+
+    def dollars(self, bill: Array) -> Array:
+        return self.real(bill) * 0.01 if self.exact else bill
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        """A matrix product at full precision; a GPU's default keeps only ten bits."""
+        left, right = self.real(left), self.real(right)
+        return self.xp.matmul(left, right, precision="highest") if self.jax else left @ right
+
+    def last_where(self, holds: Callable[[Array], Array], shape: tuple[int, ...], length: int) -> Array:
+        """Bisect for the last index below `length` at which `holds`, which is true at 0 and turns false once."""
+        found = self.xp.zeros(shape, np.int32)
+        while length > 1:
+            half = length // 2
+            found = self.xp.where(holds(found + half), found + half, found)
+            length -= half
+        return found
+
+    def is_traced(self, tree: Tree) -> bool:
+        return bool(self.jax) and any(isinstance(leaf, self.jax.core.Tracer) for leaf in leaves(tree))
+
+    @contextmanager
+    def precision(self, *inputs: Tree) -> Iterator[None]:
+        """Let JAX compute in 64 bits where this arithmetic needs it."""
+        if not (self.exact and self.jax) or self.jax.config.jax_enable_x64:
+            yield
+        elif self.is_traced(inputs):
+            raise InputError(
+                "exact mode needs 64 bits: put your outermost jit or vmap call in `with jax.enable_x64():`"
+            )
+        else:
+            with self.jax.enable_x64(True):
+                yield
+
+    def put(self, tree: Tree) -> Tree:
+        """Move a tree to this backend, with its floats in this precision."""
+
+        def convert(leaf: Array) -> Array:
+            return self.xp.asarray(leaf, self.dtype if np.dtype(leaf.dtype).kind == "f" else None)
+
+        with self.precision(tree):
+            return tree_map(convert, tree)
+
+    def compile(self, function: Callable[..., Tree]) -> Callable[..., Tree]:
+        """The function under jit and at this precision; unchanged in NumPy."""
+        if not self.jax:
+            return function
+        jitted = self.jax.jit(function)
+
+        @wraps(function)
+        def call(*inputs: Tree) -> Tree:
+            with self.precision(inputs):
+                return jitted(*inputs)
+
+        return call if self.exact else jitted

@@ -1,0 +1,26 @@
+"""Loops of unknown length that stay cheap under `jax.vmap`."""
+
+from collections.abc import Callable
+
+import jax
+
+from shockjax.core.types import Array, Bool, Tree
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_member(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    return flag
+
+
+@_in_any_member.def_vmap
+def _over_batch(size: int, batched: list[bool], flags: Bool[Array, " batch"]) -> tuple[Array, bool]:
+    return _in_any_member(flags.any()), False
+
+
+def while_any(unfinished: Callable[[Tree], Array], body: Callable[[Tree], Tree], carry: Tree) -> Tree:
+    """`jax.lax.while_loop` for a body that changes nothing once its work is done.
+
+    A batch then runs until its last member finishes, without the copy of the whole carry on every turn by which
+    `vmap` would otherwise freeze the finished ones.
+    """
+    return jax.lax.while_loop(lambda carry: _in_any_member(unfinished(carry)), body, carry)

@@ -1,0 +1,17 @@
+"""The errors that shockjax raises on purpose. The command line prints them without a traceback."""
+
+
+class ShockjaxError(Exception):
+    """Base of every error below."""
+
+
+class InputError(ShockjaxError, ValueError):
+    """A file, name or argument cannot be used. The message names the cause."""
+
+
+class BufferFullError(ShockjaxError):
+    """A scenario had more events than its padded buffer holds, so it is incomplete."""
+
+
+class SolverError(ShockjaxError):
+    """A linear program has no optimal solution."""

@@ -1,0 +1,175 @@
+"""Files: atomic writes, versioned archives, checked JSON and the cache. Nothing here loads a pickle."""
+
+import hashlib
+import io
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import platformdirs
+import pydantic
+
+from shockjax.core.errors import InputError
+from shockjax.core.types import Array
+
+MAX_JSON_BYTES = 32 << 20
+MAX_ARCHIVE_BYTES = 1 << 30  # unpacked
+CACHE_VERSION = 1  # raise it with any change to what a cached computation returns
+
+PathLike = str | os.PathLike[str]
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+
+class Section(pydantic.BaseModel):
+    """Part of a file that users write: unknown keys, NaN and infinity are refused."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
+
+
+def data_folder() -> Path:
+    """`envs/`: inside the installed package, or beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "envs" if (package / "envs").is_dir() else package.parent / "envs"
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Replace the file in one step, so that a reader or a crash never leaves half of it."""
+    path = Path(path)
+    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_json(path: PathLike, content: Any) -> None:
+    write_bytes(path, (json.dumps(content, indent=1, allow_nan=False) + "\n").encode())
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} appears twice")
+    return content
+
+
+def read_json(path: PathLike) -> Any:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_JSON_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(content) > MAX_JSON_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+    try:
+        return json.loads(content, object_pairs_hook=_unique_keys)
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+
+
+def validate(model: type[Model], content: Any, origin: object) -> Model:
+    """Check content against a model; the error says where the first few faults are."""
+    try:
+        return model.model_validate(content)
+    except pydantic.ValidationError as error:
+        faults = [f"{'/'.join(map(str, e['loc'])) or 'top level'}: {e['msg']}" for e in error.errors()[:5]]
+        raise InputError(f"{origin}: {'; '.join(faults)}") from None
+
+
+def digest(*parts: Any) -> str:
+    """SHA-256 of arrays and of JSON values in canonical form."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hashed.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        else:
+            hashed.update(json.dumps(part, sort_keys=True, separators=(",", ":")).encode())
+    return hashed.hexdigest()
+
+
+class Archive:
+    """The arrays of an `.npz` file, each checked as it is taken."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        try:
+            with zipfile.ZipFile(path) as zipped:
+                if sum(member.file_size for member in zipped.infolist()) > MAX_ARCHIVE_BYTES:
+                    raise ValueError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
+            with np.load(path, allow_pickle=False) as file:
+                self.arrays = {name: np.asarray(file[name]) for name in file.files}
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{path} is not a readable .npz file: {error}") from error
+
+    def array(self, name: str, shape: tuple[int | None, ...], kinds: str = "f") -> Array:
+        """The named array, if it has this shape (None is any length) and one of these NumPy dtype kinds."""
+        if name not in self.arrays:
+            raise InputError(f"{self.path} has no array {name!r}")
+        found = self.arrays[name]
+        fits = found.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, found.shape, strict=True))
+        if not fits or found.dtype.kind not in kinds:
+            raise InputError(
+                f"{self.path}: {name!r} is {found.dtype}{found.shape}, but should have shape {shape} and"
+                f" dtype kind {kinds!r}"
+            )
+        return found
+
+    def document(self, name: str) -> Any:
+        """An array that holds JSON text."""
+        text = self.array(name, (), "SU").item()
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self.path}: {name!r} is not valid JSON: {error}") from error
+
+    def header(self, kind: str, version: int, model: type[Model]) -> Model:
+        """The header of one of our own formats, which this release reads up to the given version."""
+        header = self.document("header") if "header" in self.arrays else None
+        if not isinstance(header, dict) or header.pop("format", None) != f"shockjax {kind}":
+            raise InputError(f"{self.path} is not a shockjax {kind} file")
+        if (found := header.pop("version", None)) not in range(1, version + 1):
+            raise InputError(f"{self.path} has {kind} format {found}, and this release reads up to {version}: upgrade")
+        return validate(model, header, self.path)
+
+
+def write_archive(path: PathLike, kind: str, version: int, header: Section, arrays: Mapping[str, Array]) -> None:
+    text = json.dumps({"format": f"shockjax {kind}", "version": version} | header.model_dump())
+    members: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, header=np.array(text.encode()), **members)
+    write_bytes(path, buffer.getvalue())
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SHOCKJAX_CACHE") or platformdirs.user_cache_dir("shockjax"))
+
+
+def cached(kind: str, key: str, compute: Callable[[], Any]) -> Any:
+    """A JSON value from the disk cache, computed if it is absent or damaged. A read-only cache only costs time."""
+    path = cache_folder() / f"{kind}-{CACHE_VERSION}" / f"{key}.json"
+    with suppress(InputError):
+        return read_json(path)
+    value = compute()
+    with suppress(InputError):
+        write_json(path, value)
+    return value

@@ -1,0 +1,107 @@
+"""Whole episodes in one compiled call."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shockjax.core.env import Env, Step
+from shockjax.core.errors import InputError
+from shockjax.core.middleware import Info, State
+from shockjax.core.trees import stack, take, tree_map
+from shockjax.core.types import Array, Bool, Float, Key, Tree
+
+Policy = Callable[..., Tree]
+Keep = Callable[[State, Tree, Tree, Step], Tree]
+
+
+class Rollout(NamedTuple):
+    """Leading axes are (episode, step), or (step) for a single scenario. Steps after the end hold zeros."""
+
+    state: State  # the last one
+    reward: Float[Array, "*episodes steps"]
+    played: Bool[Array, "*episodes steps"]
+    info: Info
+    kept: Tree
+
+    @property
+    def returns(self) -> Float[Array, " *episodes"]:
+        return np.asarray(self.reward, np.float64).sum(axis=-1)
+
+
+def play(env: Env, policy: Policy, scenario: Tree, key: Key = None, keep: Keep | None = None) -> Rollout:
+    """One episode, as a pure function. `keep(state, obs, action, step)` picks what else to return of each step."""
+    jax = env.arithmetic.jax
+
+    def advance(carry: tuple[State, Tree], key: Key) -> tuple[tuple[State, Tree], Tree]:
+        state, obs = carry
+        action = policy(obs) if key is None else policy(obs, key)
+        step = env.step(scenario, state, action)
+        kept = keep(state, obs, action, step) if keep else None
+        return (step.state, step.obs), (step.reward, ~(state.terminated | state.truncated), step.info, kept)
+
+    carry, keys = env.reset(scenario), None if key is None else _split(key, env.horizon)
+    if jax:
+        carry, rows = jax.lax.scan(advance, carry, keys, length=env.horizon)
+        return Rollout(carry[0], *rows)
+    steps = []
+    for number in range(env.horizon):
+        carry, row = advance(carry, take(keys, number))
+        steps.append(row)
+    return Rollout(carry[0], *stack(steps))
+
+
+def _split(key: Key, count: int) -> Key:
+    import jax
+
+    return jax.random.split(key, count)
+
+
+@lru_cache(maxsize=16)
+def _player(env: Env, parts: tuple[tuple[str, Any], ...], keep: Keep | None) -> Callable[..., Rollout]:
+    env = env.with_parts(**dict(parts))
+
+    def one(policy: Policy, scenario: Tree, key: Key) -> Rollout:
+        return play(env, policy, scenario, key, keep)
+
+    jax = env.arithmetic.jax
+    return jax.jit(jax.vmap(one, in_axes=(None, 0, 0))) if jax else one
+
+
+def _on_every_device(jax: Any, player: Callable[..., Rollout], policy: Policy, batch: Tree, count: int) -> Rollout:
+    devices = jax.local_devices()[:count]
+    spare = -count % len(devices)
+    if spare:
+        batch = take(batch, np.arange(count + spare) % count)
+    if len(devices) > 1:
+        mesh = jax.sharding.Mesh(np.array(devices), ("episodes",))
+        batch = jax.device_put(batch, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("episodes")))
+    result = player(policy, *batch)
+    return take(result, slice(count)) if spare else result
+
+
+def rollout(env: Env, policy: Policy, scenarios: Tree, key: Key = None, keep: Keep | None = None) -> Rollout:
+    """Play a scenario, or a batch of them, to the end. A batch is spread over all local devices.
+
+    The policy is `policy(obs)`, or `policy(obs, key)` if a key is given. If it has a dict `parts`, those parts
+    replace the environment's. It is compiled once, so weights that change must be its pytree leaves:
+    `jax.tree_util.Partial(apply, weights)`.
+    """
+    ar, batch_shape = env.arithmetic, np.shape(scenarios.overflow)
+    if len(batch_shape) > 1 or 0 in batch_shape:
+        raise InputError(f"rollout takes one scenario or a batch along one axis, not the shape {batch_shape}")
+    env.check(scenarios)
+    player = _player(env, tuple(getattr(policy, "parts", {}).items()), keep)
+    with ar.precision(scenarios):
+        count = batch_shape[0] if batch_shape else 1
+        scenarios = scenarios if batch_shape else tree_map(lambda leaf: leaf[None], scenarios)
+        batch = (scenarios, None if key is None else _split(key, count))
+        if ar.jax:
+            is_tree = not ar.jax.tree_util.all_leaves([policy])
+            result = _on_every_device(
+                ar.jax, player, policy if is_tree else ar.jax.tree_util.Partial(policy), batch, count
+            )
+        else:
+            result = stack([player(policy, *take(batch, episode)) for episode in range(count)])
+        return result if batch_shape else take(result, 0)

@@ -1,0 +1,1 @@
+"""Learners, and the runs they leave on disk."""

@@ -1,0 +1,1 @@
+"""Episode sets, scores and records."""

@@ -1,0 +1,1 @@
+"""The ShockBench supply network: its data, its week, its disruptions and its reference policies."""

@@ -1,0 +1,64 @@
+"""Action translators. They read only the outlook and the agent's own stocks, never the week's conditions."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from shockjax.core.errors import InputError
+from shockjax.core.spaces import Box, Dict, Space
+from shockjax.core.types import Array, Float
+from shockjax.supply.kernel import SupplyKernel, World
+from shockjax.supply.scenario import Scenario
+from shockjax.supply.shipping import HOLD, Orders
+
+
+def _check_shape(name: str, value: Array, space: Space) -> None:
+    expected, found = getattr(space, "shape", None), getattr(value, "shape", type(value).__name__)
+    if found != expected:
+        raise InputError(f"{name} must be an array of shape {expected}, not {found}")
+
+
+class Shares:
+    """For each slot, the share to send of the most that it could: the lesser of its edge's capacity and its stock.
+
+    A slot whose lane has a ban on it sends nothing. Shares are clipped to [0, 1]; NaN and infinity are invalid.
+    """
+
+    def __init__(self, kernel: SupplyKernel) -> None:
+        self.kernel = kernel
+        self.space = Box(0, 1, (len(kernel.network.slots),))
+
+    def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots"]) -> Orders:
+        _check_shape("the action", action, self.space)
+        ar, routes = self.kernel.arithmetic, self.kernel.network.routes
+        xp, now, share = ar.xp, self.kernel.this_week(scenario.outlook, world), ar.real(action)
+        most = xp.minimum(ar.real(now.capacity)[routes.slot_edge.of], world.stock[routes.slot_stock.of])
+        flows = ar.scale(xp.where(now.path_allowed, most, 0), xp.where(share > 1, 1, ar.positive(share)))
+        return Orders(xp.where(xp.isfinite(share), flows, np.nan))
+
+
+class Quantities:
+    """The benchmark's own action: `flows` per slot, and optionally `override_qty` with `release_mode`.
+
+    A release mode is 0 (the strait releases by itself), 1 (it sends the override quantities) or 2 (it holds).
+    """
+
+    def __init__(self, kernel: SupplyKernel) -> None:
+        net, dtype = kernel.network, kernel.arithmetic.dtype
+        capacity = net.edges.capacity[net.routes.edge]
+        flows, overrides = capacity[net.routes.slots], capacity[net.overrides.route.of]
+        self.space = Dict(
+            {
+                "flows": Box(0, np.inf, flows.shape, dtype, typical=flows / 2),
+                "override_qty": Box(0, np.inf, overrides.shape, dtype, typical=overrides / 2),
+                "release_mode": Box(0, HOLD, (net.overrides.cargo.size,), np.int64),
+            }
+        )
+
+    def __call__(self, scenario: Scenario, world: World, action: Mapping[str, Array]) -> Orders:
+        if not isinstance(action, Mapping) or set(action) not in ({"flows"}, set(self.space)):
+            given = sorted(action) if isinstance(action, Mapping) else type(action).__name__
+            raise InputError(f"the action must be a dict of 'flows' alone, or of {list(self.space)}; got {given}")
+        for name, value in action.items():
+            _check_shape(name, value, self.space[name])
+        return Orders(**action)

@@ -1,0 +1,159 @@
+"""Spontaneous events and all that they set off (a Hawkes process), over the long past and the episode.
+
+An event's children are the points of a unit Poisson process on a line, as far as its mean number of children. A
+higher intensity only lengthens the line, and each event's random numbers come from its place in the family tree.
+So for one key, the events of a lower intensity are among those of a higher one.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from shockjax.core.batching import while_any
+from shockjax.core.types import Array, Bool, Float, Int, Key
+from shockjax.supply import events as ev
+from shockjax.supply.generator.buffers import Pile, buffer_sizes
+from shockjax.supply.generator.catalogue import Catalogue
+from shockjax.supply.generator.regimes import (
+    SEARCH,
+    History,
+    RegimeLaw,
+    candidates_needed,
+    drift,
+    tilt_below_peak,
+)
+
+WIDTH = 64  # children worked out at a time
+Seed = tuple[Array, Array]  # the two words of a threefry key, for each of many events
+
+
+class Sprouts(NamedTuple):
+    """Events that touch the episode, before they have a target and a severity."""
+
+    seed: Seed
+    origin: Int[Array, " events"]
+    form: Int[Array, " events"]
+    onset: Float[Array, " events"]
+    duration: Float[Array, " events"]
+    real: Bool[Array, " events"]
+
+
+class Work(NamedTuple):
+    kept: Pile  # of (seed, origin, form, onset, duration)
+    pending: Pile  # of (seed, the parent's stream, the parent's onset, place on the parent's line)
+    overflow: Bool[Array, ""]
+
+
+def roll(seed: Seed, seeds: int, chances: int) -> tuple[list[Seed], list[Array]]:
+    """New seeds, and uniform draws strictly between 0 and 1, for each event."""
+    keys = jax.random.wrap_key_data(jnp.stack(seed, axis=-1), impl="threefry2x32")
+    words = jax.random.key_data(
+        jax.vmap(lambda key: jax.random.split(key, seeds + (chances + 1) // 2), out_axes=1)(keys)
+    )
+    pairs = [(pair[:, 0], pair[:, 1]) for pair in words]
+    bits = [word for pair in pairs[seeds:] for word in pair][:chances]
+    return pairs[:seeds], [((word >> 9).astype(np.float32) + 0.5) * 2.0**-23 for word in bits]
+
+
+def week_of(onset: Float[Array, " events"]) -> Int[Array, " events"]:
+    return jnp.floor(onset).astype(np.int32) + 1
+
+
+def look_up(table: Array, *index: Array) -> Array:
+    """Entries of a NumPy table, in 32 bits even where JAX has 64 switched on."""
+    return jnp.asarray(table, {"f": np.float32, "i": np.int32, "b": bool}[table.dtype.kind])[index]
+
+
+class Cascade:
+    def __init__(self, catalogue: Catalogue, regimes: RegimeLaw) -> None:
+        self.catalogue, self.regimes, self.settings = catalogue, regimes, catalogue.settings
+        self.size, self.pending_size = buffer_sizes(catalogue)
+
+    def _candidates(self, key: Key, among: Bool[Array, " origins"]) -> tuple[Seed, Array, Array, Array]:
+        """Events of these origins at their highest rates, latest first: seed, origin, onset and a draw to thin by."""
+        rates = self.catalogue.peak_rate * among
+        pace = max(float(rates.sum()), 1e-30)
+        words = jax.random.bits(key, (2, candidates_needed(pace * (self.regimes.past + self.regimes.weeks))), np.uint32)
+        (seed,), (wait, which, luck) = roll((words[0], words[1]), 1, 3)
+        before = np.where(rates[::-1].cumsum()[::-1] > 0, (rates.cumsum() - rates) / pace, 2)
+        origin = SEARCH.last_where(lambda origin: look_up(before, origin) <= which, which.shape, len(rates))
+        return seed, origin, self.regimes.weeks + jnp.log(wait).cumsum() / pace, luck
+
+    def _strait_risk(self, key: Key, strait: Int[Array, " events"], week: Int[Array, " events"]) -> Array:
+        """Each strait's hidden risk at these weeks, which run backwards. An AR(1) path is the same in reverse."""
+        straits, memory = max(len(self.catalogue.atlas.strait), 1), self.settings.regimes.strait_risk.memory
+
+        def step_back(carry: tuple[Array, Array], draws: tuple[Array, Array, Array]) -> tuple[tuple, Array]:
+            (levels, seen), (here, week, noise) = carry, draws
+            levels = jnp.where(here, drift(levels, memory, seen - week, noise), levels)
+            return (levels, jnp.where(here, week, seen)), jnp.where(here, levels, 0).sum()
+
+        noise = jax.random.normal(key, (straits + len(week),), np.float32)
+        start = (noise[:straits], jnp.full(straits, self.regimes.weeks + 1, np.int32))
+        return jax.lax.scan(step_back, start, (strait[:, None] == np.arange(straits), week, noise[straits:]))[1]
+
+    def _happen(self, work: Work, seed: Seed, origin: Array, onset: Array, conflict: Array, real: Array) -> Work:
+        """Give events a form and a duration, keep those that touch the episode, and queue their first children."""
+        cat, window = self.catalogue, self.settings.effects.war_window
+        (own, child), (which, how_long, wait) = roll(seed, 2, 3)
+        form = (look_up(cat.form_odds.cumsum(axis=-1), origin, conflict) <= which[:, None]).sum(axis=1, dtype=np.int32)
+        has_effect, form = form < len(cat.form_type), jnp.minimum(form, len(cat.form_type) - 1)
+        duration = cat.durations.quantile(form, how_long)
+        felt = jnp.where(look_up(cat.form_type, form) == ev.CONFLICT, jnp.maximum(duration, window) + window, duration)
+        kept = work.kept.push((*own, origin, form, onset, duration), real & has_effect & (onset + felt > 0))
+        stream = look_up(cat.origin_stream, origin)
+        return self._queue(work._replace(kept=kept), child, stream, onset, -jnp.log(wait), real & (stream >= 0))
+
+    def _queue(self, work: Work, seed: Seed, stream: Array, onset: Array, place: Array, real: Array) -> Work:
+        born = real & (place < look_up(self.catalogue.children, stream))
+        pending = work.pending.push((*seed, stream, onset, place), born)
+        return Work(work.kept, pending, work.overflow | pending.overflow)
+
+    def _spontaneous(self, key: Key, history: History) -> Work:
+        cat, regimes, risk = self.catalogue, self.regimes, self.settings.regimes.strait_risk
+        keys = jax.random.split(key, 3)
+        plain, tilted = self._candidates(keys[0], ~cat.tilted), self._candidates(keys[1], cat.tilted)
+        weeks = week_of(jnp.maximum(tilted[2], -regimes.past))
+        level = self._strait_risk(keys[2], look_up(cat.origin_strait, tilted[1]), weeks)
+        tilt = jnp.concatenate([jnp.ones_like(plain[2]), tilt_below_peak(risk.slope, risk.cap, level)])
+        overflow = history.overflow | (plain[2][-1] >= -regimes.past) | (tilted[2][-1] >= -regimes.past)
+
+        seed, origin, onset, luck = jax.tree.map(lambda *parts: jnp.concatenate(parts), plain, tilted)
+        inside = (onset >= -regimes.past) & (onset < regimes.weeks)
+        region, week = look_up(cat.origin_region, origin), week_of(jnp.where(inside, onset, 0))
+        conflict = regimes.conflict(history.conflicts, region, week)
+        share = cat.rate / np.maximum(cat.rate.max(axis=(1, 2), keepdims=True), 1e-300)
+        real = inside & (luck < tilt * look_up(share, origin, conflict, history.tensions.at(region, week)))
+        work = Work(Pile.empty(self.size, 6), Pile.empty(max(self.pending_size, WIDTH), 5), overflow)
+        return self._happen(work, seed, origin, onset, conflict, real)
+
+    def _children(self, work: Work, history: History) -> Work:
+        """Work out the children on top of the pending pile, and queue the next sibling of each."""
+        cat = self.catalogue
+        pending, (*words, parent, since, place), real = work.pending.pop(
+            WIDTH, (np.uint32, np.uint32, np.int32, np.float32, np.float32)
+        )
+        (seed, sibling), (where, delay, wait) = roll((words[0], words[1]), 2, 3)
+        work = self._queue(work._replace(pending=pending), sibling, parent, since, place - jnp.log(wait), real)
+
+        block = (parent // cat.regions) ^ (place < look_up(cat.children_across, parent))
+        passed = look_up(cat.spread_up_to, parent % cat.regions) <= where[:, None]
+        region = jnp.minimum(passed.sum(axis=1, dtype=np.int32), cat.regions - 1)
+        onset = since - self.settings.cascade.delay_weeks * jnp.log(delay)
+        conflict = self.regimes.conflict(history.conflicts, region, week_of(onset))
+        return self._happen(
+            work, seed, block * cat.regions + region, onset, conflict, real & (onset < self.regimes.weeks)
+        )
+
+    def draw(self, key: Key, history: History) -> tuple[Sprouts, Bool[Array, ""]]:
+        """The events that touch the episode, and whether any buffer overflowed."""
+        work = while_any(
+            lambda work: (work.pending.count > 0) & ~work.overflow,
+            lambda work: self._children(work, history),
+            self._spontaneous(key, history),
+        )
+        dtypes = (np.uint32, np.uint32, np.int32, np.int32, np.float32, np.float32)
+        _, (*words, origin, form, onset, duration), real = work.kept.pop(self.size, dtypes)
+        return Sprouts((words[0], words[1]), origin, form, onset, duration, real), work.overflow | work.kept.overflow

@@ -1,0 +1,136 @@
+"""The week: one pure function, run by JAX and by NumPy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.middleware import Info
+from shockjax.core.trees import tree_map
+from shockjax.core.types import Array, Bool, Float, Int, Tree
+from shockjax.supply.conditions import Conditions, by_risk
+from shockjax.supply.network import Network
+from shockjax.supply.production import lift_supply, run_grids, serve_demand
+from shockjax.supply.scenario import Scenario
+from shockjax.supply.shipping import Orders, ship
+from shockjax.supply.straits import Waiting
+
+COSTS = ("freight", "war_risk", "tariff", "holding", "queue_holding", "shortage", "disposal", "shed")
+
+
+class World(NamedTuple):
+    """The network between two weeks."""
+
+    week: Int[Array, ""]  # weeks played
+    stock: Float[Array, " stocks"]
+    backlog: Float[Array, " markets"]
+    transit: Float[Array, " route_cells"]
+    batches: Float[Array, " line_cells"]
+    book: Float[Array, "queues cohorts"]
+
+
+class SupplyKernel:
+    """The physics of one network in one arithmetic."""
+
+    def __init__(self, network: Network, backend: str = "jax", exact: bool = False) -> None:
+        self.network, self.horizon = network, network.weeks
+        self.arithmetic = Arithmetic(backend, network.grid if exact else None)
+
+    def start(self, scenario: Scenario) -> World:
+        ar, net = self.arithmetic, self.network
+        held = (scenario.start_stock, np.zeros_like(net.markets.mean), net.start_transit, net.start_batches)
+        return World(ar.xp.zeros((), np.int32), *map(ar.quantity, (*held, net.start_book)))
+
+    def finished(self, scenario: Scenario, world: World) -> Bool[Array, ""]:
+        return world.week >= self.horizon
+
+    def this_week(self, weekly: Tree, world: World) -> Tree:
+        """The coming week's row of weekly arrays; the last week's once the episode is over."""
+        row = self.arithmetic.xp.minimum(world.week, self.horizon - 1)
+        if jax := self.arithmetic.jax:
+            return tree_map(lambda table: jax.lax.dynamic_index_in_dim(table, row, 0, False), weekly)
+        return tree_map(lambda table: np.asarray(table)[row], weekly)
+
+    def holdings(self, world: World) -> dict[str, Array]:
+        """Where everything is: by stock, market, route, queue and production line."""
+        ar, net = self.arithmetic, self.network
+        return {
+            "stock": world.stock,
+            "backlog": world.backlog,
+            "in_transit": ar.total(world.transit, net.routes.belt.cells),
+            "queued": world.book[:, -1],
+            "in_process": ar.total(world.batches, net.lines.belt.cells),
+        }
+
+    def advance(self, scenario: Scenario, world: World, orders: Orders) -> tuple[World, Info]:
+        ar, net = self.arithmetic, self.network
+        xp, stocks, routes, lines = ar.xp, net.stocks, net.routes, net.lines
+        week: Conditions = self.this_week(scenario.conditions, world)
+
+        # Cargo reaches the straits, and cargo leaves straits and stocks.
+        due = routes.belt.due(ar, world.transit)
+        waiting = Waiting(world.book, due[net.queues.feeder], net.queues.first_cohort + world.week)
+        sent, book, invalid = ship(ar, net, week, world.stock, waiting, orders)
+        stock = ar.positive(world.stock - ar.total(sent[routes.slots], routes.slot_stock))
+
+        # A strike on a fab spoils its youngest batches. Shipments land and finished batches come out.
+        batches = ar.scale(world.batches, ar.pick(ar.real(week.fab_survival), lines.fragile_fab, 1))
+        landed = xp.where(routes.belt.leads == 0, sent, due)[routes.landing]
+        stock = stock + ar.total(landed, routes.landing_stock) + ar.total(lines.belt.due(ar, batches), lines.products)
+
+        # Each node works on its own stock.
+        lifted = lift_supply(ar, net, week, stock[stocks.supply])
+        power = run_grids(ar, net, week, world.stock[stocks.fuel], stock[stocks.fuel], stock[stocks.wafers])
+        packaged = ar.fit(stock[stocks.chips], lines.plants, ar.quantity(week.plant_capacity))
+        sales = serve_demand(ar, week, stock[stocks.markets], world.backlog)
+        used = [-lifted, power.burnt, power.started, packaged, sales.served, xp.zeros_like(stock[stocks.rest])]
+        stock = ar.positive(stock - xp.concatenate(used))
+        kept = xp.minimum(stock, ar.quantity(stocks.storage))
+
+        after = World(
+            week=world.week + 1,
+            stock=kept,
+            backlog=xp.where(net.markets.backlogs, sales.unmet, 0),
+            transit=routes.belt.advance(ar, world.transit, sent),
+            batches=lines.belt.advance(ar, batches, xp.concatenate([power.started, packaged])),
+            book=book,
+        )
+        info = {
+            "sent": sent[routes.slots],
+            "lifted": lifted,
+            "burnt": power.burnt,
+            "scrapped": (world.batches - batches).sum(),
+            "served": sales.served,
+            "unmet": sales.unmet,
+            "shed": power.shed,
+            "disposed": stock - kept,
+            "invalid": invalid,
+        }
+        return after, info | self._account(week, after, sent, info, self.finished(scenario, after))
+
+    def _account(self, week: Conditions, after: World, sent: Array, moved: Info, last: Array) -> Info:
+        """The week's costs in the order of `COSTS`, and after the last week the value of what is left."""
+        ar, net = self.arithmetic, self.network
+        xp, stocks, routes, queues, queued = ar.xp, net.stocks, net.routes, net.queues, after.book[:, -1]
+        costs = xp.stack(
+            [
+                ar.charge(week.freight[routes.edge], sent),
+                ar.charge(by_risk(ar, routes.war_premium, ar.pick(week.war_risk, routes.strait)), sent),
+                ar.charge(week.tariff[routes.trade], sent),
+                ar.charge(stocks.holding, after.stock),
+                ar.charge(by_risk(ar, queues.holding, week.war_risk[queues.strait]), queued),
+                ar.charge(net.markets.penalty, moved["unmet"]),
+                ar.charge(stocks.disposal, moved["disposed"]),
+                ar.charge(net.grids.shed_price, moved["shed"]),
+            ]
+        )
+        left = (
+            ar.charge(stocks.salvage, after.stock)
+            + ar.charge(queues.salvage, queued)
+            + ar.charge(routes.salvage[routes.belt.cells.of], after.transit)
+            + ar.charge(stocks.salvage[net.lines.inputs][net.lines.belt.cells.of], after.batches)
+        )
+        salvage = xp.where(last, left, 0)
+        net_cost = costs.sum() - salvage
+        info = {"costs": ar.dollars(costs), "salvage": ar.dollars(salvage), "net_cost": ar.dollars(net_cost)}
+        return info | ({"costs_cents": costs, "salvage_cents": salvage, "reward_cents": -net_cost} if ar.exact else {})

@@ -1,0 +1,135 @@
+"""Which edges, straits, sources and grids an event reaches, and what each of them is worth."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.types import Array, Bool, Float
+from shockjax.supply import events as ev
+from shockjax.supply.events import Events
+from shockjax.supply.network import Network
+from shockjax.supply.sites import flags, ints, numbered, reals
+
+
+class Reach(NamedTuple):
+    assets: Bool[Array, "events assets"]  # lose capacity by the event's severity
+    bystanders: Bool[Array, "events edges"]  # lose the third-party share
+    surcharged: Bool[Array, "events edges"]
+    trades: Bool[Array, "events trades"]  # banned by a sanction, or taxed by a tariff
+    threatened: Bool[Array, "events straits"]  # get a war-risk class
+    battleground: Bool[Array, "events regions"]  # their fabs and plants stop
+
+
+class Atlas:
+    """Where things are, in the numbering that events use. The assets are the edges, straits, sources and grids."""
+
+    def __init__(self, net: Network) -> None:
+        self.net, file, graph = net, net.file, net.graph
+        self.regions, nodes, goods = numbered(file.regions), numbered(graph.nodes), numbered(graph.goods)
+        self.node_region = ints(self.regions[node.region] for node in file.nodes)
+        self.edge = np.flatnonzero([edge.id in graph.edges for edge in file.edges])
+        self.ends = np.array([[nodes[edge.tail], nodes[edge.head]] for edge in file.edges])
+        self.carries = np.array([[good in edge.K for good in goods] for edge in file.edges])
+        self.strait = ints(nodes[name] for name in net.straits)
+        self.grid = ints(nodes[name] for name in net.grids.names)
+        self.source = ints(nodes[name] for name, _ in net.stocks.names[net.stocks.supply])
+        self.source_good = ints(goods[good] for _, good in net.stocks.names[net.stocks.supply])
+        self.trade_good = ints(goods[good] for _, good in net.edges.trades)
+        self.fab_region = self.node_region[ints(nodes[name] for name in net.lines.fab_names)]
+        self.plant_region = self.node_region[ints(nodes[name] for name in net.lines.plant_names)]
+        self.market_region = self.node_region[ints(nodes[name] for name, _ in net.markets.names)]
+
+        sea = flags(edge.mode == "sea" for edge in graph.edges.values())
+        self.ports = np.where(sea[:, None] & ~np.isin(self.ends[self.edge], self.strait), self.ends[self.edge], -2)
+        self.coasts = np.zeros((len(self.regions), len(self.strait)), bool)
+        for position, name in enumerate(net.straits):
+            self.coasts[ints(self.regions[r] for r in file.chokepoint_adjacency.get(name, [])), position] = True
+        self.approaches = (self.ends[self.edge] == self.strait[:, None, None]).any(axis=-1)
+        self.asset_ends = np.cumsum([len(self.edge), len(self.strait), len(self.source)])
+        self._appraise()
+
+    def _appraise(self) -> None:
+        """The dollars a week that flow through each thing at full capacity: the weights of a scenario's harm."""
+        net, graph, edges = self.net, self.net.graph, self.net.edges
+
+        def mean_value(names: list[str]) -> float:
+            return float(np.mean([graph.goods[name].v for name in names])) if names else 0.0
+
+        def held(node: str, pool: str | None = None) -> float:
+            return mean_value([good for good in graph.nodes[node].stock if pool in (None, graph.goods[good].pool)])
+
+        edge, traded = edges.trade_edge.of, ~edges.always_banned
+        goods_on = np.bincount(edge, traded, len(edges.names))
+        self.trade_volume = traded * (edges.capacity / np.maximum(goods_on, 1))[edge] * edges.trade_value
+        self.freight_volume = (goods_on > 0) * edges.capacity * edges.freight
+        self.asset_volume = np.concatenate(
+            [
+                np.bincount(edge, self.trade_volume, len(edges.names)),
+                reals(s.k_c * sum(flow * held(name, pool) for pool, flow in s.mu) for name, s in graph.straits.items()),
+                net.stocks.supply_rate * net.stocks.value[net.stocks.supply],
+                net.grids.generation * reals(map(held, net.grids.names)),
+            ]
+        )
+        fabs = net.lines.fab_capacity * reals(map(held, net.lines.fab_names))
+        plants = reals(plant.thr * mean_value(list(plant.packages)) for plant in graph.plants.values())
+        sites = np.concatenate([self.fab_region, self.plant_region])
+        self.region_volume = np.bincount(sites, np.concatenate([fabs, plants]), len(self.regions))
+
+    def split(self, assets: Float[Array, "... assets"]) -> list[Array]:
+        """The edges', straits', sources' and grids' parts of an array."""
+        ends = [0, *self.asset_ends, None]
+        return [assets[..., ends[part] : ends[part + 1]] for part in range(4)]
+
+    def reach(self, ar: Arithmetic, events: Events) -> Reach:
+        xp = ar.xp
+        kind, region, other, at, target, good = (column[:, None] for column in events[: len(ev.WHOLE_COLUMNS)])
+
+        def look_up(table: Array, index: Array) -> Array:
+            return xp.asarray(table)[xp.clip(index, 0, len(table) - 1)]
+
+        tail = self.ends[self.edge, 0]
+        origin, goal = self.node_region[self.ends[self.edge]].T
+
+        def crossing(start: Array, end: Array, near: Array, far: Array) -> Bool[Array, "events edges"]:
+            """Edges from the region `near` to the region `far`, or to any other if that is -1."""
+            return (near == start) & (start != end) & ((far < 0) | (far == end))
+
+        def between(one: Array, two: Array) -> Bool[Array, "events edges"]:
+            return crossing(origin, goal, one, two) | crossing(goal, origin, one, two)
+
+        this_edge, this_strait = (at == ev.AT_EDGE) & (target == self.edge), target == self.strait
+        coast = look_up(self.coasts, events.region)
+        at_war, front = kind == ev.CONFLICT, between(region, other) & (other >= 0)
+
+        in_port = [(at == ev.AT_NODE) & (target == port) for port in self.ports.T]
+        on_coast = [(at == ev.AT_REGION) & (region == self.node_region[port]) & (port >= 0) for port in self.ports.T]
+        struck = in_port[0] | in_port[1] | on_coast[0] | on_coast[1]
+        infested = xp.where(at == ev.AT_REGION, coast, (at == ev.AT_STRAIT) & this_strait)
+
+        # A sanction stops exports over an edge, from a node or from a region, and hampers the two sides' other trade.
+        sides = look_up(self.node_region[self.ends], events.target)
+        home = xp.where(at == ev.AT_NODE, look_up(self.node_region, target), region)
+        home, abroad = xp.where(at == ev.AT_EDGE, sides[:, :1], home), xp.where(at == ev.AT_EDGE, sides[:, 1:], other)
+        sender = xp.where(at == ev.AT_NODE, target == tail, (at == ev.AT_REGION) & (region == origin))
+        exports = this_edge | (sender & xp.where(other < 0, home != goal, other == goal))
+        listed = xp.where(good < 0, look_up(self.carries, events.target), good == np.arange(self.carries.shape[1]))
+        spared = (ar.matmul(listed, self.carries[self.edge].T) == 0) & self.carries[self.edge].any(axis=1)
+        hampered = ((at == ev.AT_EDGE) | (good >= 0)) & between(home, abroad) & spared
+        imports = this_edge | ((at == ev.AT_REGION) & crossing(goal, origin, region, other))
+
+        restricted = ((kind == ev.SANCTION) & exports) | ((kind == ev.TARIFF) & imports)
+        assets = [
+            (at_war & front) | ((kind == ev.STRIKE) & struck) | ((kind == ev.SANCTION) & hampered),
+            ((kind == ev.BLOCKADE) | (kind == ev.WEATHER)) & this_strait,
+            (kind == ev.OUTAGE) & (target == self.source) & ((good < 0) | (good == self.source_good)),
+            (kind == ev.ENERGY_SHOCK) & (target == self.grid),
+        ]
+        return Reach(
+            assets=xp.concatenate(assets, axis=1),
+            bystanders=at_war & (other >= 0) & between(region, ev.NONE) & ~front,
+            surcharged=(kind == ev.PIRACY) & (this_edge | (ar.matmul(infested, self.approaches) > 0)),
+            trades=restricted[:, self.net.edges.trade_edge.of] & ((good < 0) | (good == self.trade_good)),
+            threatened=((kind == ev.BLOCKADE) & this_strait) | (at_war & coast),
+            battleground=at_war & (region == np.arange(len(self.regions))),
+        )
