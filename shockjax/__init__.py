@@ -6,6 +6,9 @@ from shockjax.core.middleware import Rules
 from shockjax.core.rollout import rollout
 from shockjax.core.trees import stack
 from shockjax.registry import make
+from shockjax.scoring.evaluation import compare, score
+from shockjax.scoring.records import replay
+from shockjax.scoring.references import baseline
 
 __all__ = [
     "AutoReset",
@@ -14,7 +17,11 @@ __all__ = [
     "Rules",
     "ShockjaxError",
     "SolverError",
+    "baseline",
+    "compare",
     "make",
+    "replay",
+    "score",
     "rollout",
     "stack",
 ]

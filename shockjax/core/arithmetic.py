@@ -65,11 +65,14 @@ class Arithmetic:
     def scale(self, quantity: Array, factor: Array) -> Array:
         return self.snap(quantity * self.real(factor))
 
+    def settled(self, tree: Tree) -> Tree:
+        """In exact mode, values that XLA must compute once and take as they are."""
+        return self.jax.lax.optimization_barrier(tree) if self.exact and self.jax else tree
+
     def divide(self, above: Array, below: Array) -> Array:
         """A quotient whose divisor counts as one where it is zero, so that neither it nor its gradient is NaN."""
         below = self.xp.where(below > 0, below, 1)
-        if self.exact and self.jax:
-            above, below = self.jax.lax.optimization_barrier(tuple(self.xp.broadcast_arrays(above, below)))
+        above, below = self.settled(tuple(self.xp.broadcast_arrays(above, below)))
         return above / below
 
     def share(self, have: Array, want: Array) -> Array:

@@ -46,9 +46,11 @@ class Env(ABC):
 
     def __init__(self, kernel: Kernel, **parts: Any) -> None:
         self.kernel, self.arithmetic, self.horizon = kernel, kernel.arithmetic, kernel.horizon
+        self.choices: dict[str, Any] = {}
         self._install(dict.fromkeys(self.named_parts) | parts)
 
     def _install(self, parts: Mapping[str, Any]) -> None:
+        self.choices = self.choices | dict(parts)
         for role, choice in parts.items():
             if role not in self.named_parts:
                 raise InputError(f"unknown part {role!r}: the parts are {', '.join(self.named_parts)}")

@@ -108,14 +108,17 @@ def digest(*parts: Any) -> str:
 class Archive:
     """The arrays of an `.npz` file, each checked as it is taken."""
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = path
+    def __init__(self, path: PathLike, arrays: dict[str, Array] | None = None) -> None:
+        self.path, self.arrays = path, self._read(path) if arrays is None else arrays
+
+    @staticmethod
+    def _read(path: PathLike) -> dict[str, Array]:
         try:
             with zipfile.ZipFile(path) as zipped:
                 if sum(member.file_size for member in zipped.infolist()) > MAX_ARCHIVE_BYTES:
                     raise ValueError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
             with np.load(path, allow_pickle=False) as file:
-                self.arrays = {name: np.asarray(file[name]) for name in file.files}
+                return {name: np.asarray(file[name]) for name in file.files}
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror or error}") from error
         except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:

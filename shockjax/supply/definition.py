@@ -42,12 +42,9 @@ class Task:
             path = data_folder() / name / "network.json"
         elif not (path := Path(name)).is_file():
             raise InputError(f"{name!r} is neither a network file nor one of {', '.join(built_in_names())}")
-        network, layers, origins = Network(read_json(path), name), [], []
         beside = path.with_name(f"{path.stem}.generator.json")
-        for source in [*([beside] if beside.is_file() else []), *([] if generator is None else [generator])]:
-            layers.append(source if isinstance(source, dict) else read_json(source))
-            origins.append("generator" if isinstance(source, dict) else source)
-        return cls(name, network, settings_from(*layers, origin=origins[-1] if origins else name), intensity)
+        layers = [*([beside] if beside.is_file() else []), *([] if generator is None else [generator])]
+        return cls(name, Network(read_json(path), name), settings_from(*layers), intensity)
 
     @cached_property
     def generator(self) -> "Generator":

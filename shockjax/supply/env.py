@@ -1,6 +1,7 @@
 """The supply environment."""
 
 import numbers
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from shockjax.core.middleware import Rules
 from shockjax.core.types import Key
 from shockjax.supply.actions import Quantities, Shares
 from shockjax.supply.definition import Task
+from shockjax.supply.episodes import episode
 from shockjax.supply.events import padded
 from shockjax.supply.kernel import SupplyKernel
 from shockjax.supply.observations import Compact, Levels
@@ -39,6 +41,10 @@ class SupplyEnv(Env):
             raise InputError(f"unknown information regime {regime!r}: choose from {', '.join(REGIMES)}")
         self.task, self.network = task, task.network
         super().__init__(SupplyKernel(task.network, backend, exact), **parts)
+
+    def _install(self, parts: Mapping[str, Any]) -> None:
+        super()._install(parts)
+        self._exact: SupplyEnv | None = None
 
     @cached_property
     def _compiled_sample(self) -> Any:
@@ -70,6 +76,16 @@ class SupplyEnv(Env):
     def load(self, path: PathLike) -> Scenario:
         """Read a scenario that `save` wrote, or one of shockbench-flow's `.npz` files."""
         return self.adopt(load_scenario(path, self.task))
+
+    def episode(self, number: int, root: int = 0, source: str | None = None) -> Scenario:
+        """A numbered scenario. On root 0, numbers below 2^31 are the benchmark's own."""
+        return self.adopt(episode(self.task, number, root, source))
+
+    def exactly(self) -> "SupplyEnv":
+        """This environment in exact mode."""
+        if not (self.arithmetic.exact or self._exact):
+            self._exact = SupplyEnv(self.task, exact=True, backend=self.arithmetic.backend, **self.choices)
+        return self._exact or self
 
     def save(self, path: PathLike, scenario: Scenario) -> None:
         if np.ndim(scenario.overflow):

@@ -67,6 +67,8 @@ class SupplyKernel:
         xp, stocks, routes, lines = ar.xp, net.stocks, net.routes, net.lines
         week: Conditions = self.this_week(scenario.conditions, world)
 
+        orders = ar.settled(orders)
+
         # Cargo reaches the straits, and cargo leaves straits and stocks.
         due = routes.belt.due(ar, world.transit)
         waiting = Waiting(world.book, due[net.queues.feeder], net.queues.first_cohort + world.week)
@@ -106,6 +108,7 @@ class SupplyKernel:
             "disposed": stock - kept,
             "invalid": invalid,
         }
+        info |= {"orders": orders} if ar.exact else {}
         return after, info | self._account(week, after, sent, info, self.finished(scenario, after))
 
     def _account(self, week: Conditions, after: World, sent: Array, moved: Info, last: Array) -> Info:

@@ -147,7 +147,7 @@ def _original_effects(archive: Archive) -> Effects:
     return validate(Effects, {ours: theirs.get(name) for ours, name in names.items()}, archive.path)
 
 
-def _original_scenario(archive: Archive, task: Task) -> Scenario:
+def original_scenario(archive: Archive, task: Task) -> Scenario:
     net = task.network
     if archive.array("meta_instance_hash", (), "U").item() not in (net.file_hash, task.benchmark.get("original_hash")):
         raise InputError(f"{archive.path} was drawn for another network than {task.name}")
@@ -164,7 +164,7 @@ def load_scenario(path: PathLike, task: Task) -> Scenario:
     """A scenario in NumPy float64, from either format."""
     archive = Archive(path)
     if "meta_instance_hash" in archive.arrays:
-        return _original_scenario(archive, task)
+        return original_scenario(archive, task)
     header = archive.header("scenario", VERSION, Header)
     if header.network != task.network.digest:
         raise InputError(f"{path} was saved for another network ({header.network_name}) than {task.name} as it is now")

@@ -14,8 +14,10 @@ import numpy as np
 from shockjax.core.batching import while_any
 from shockjax.core.types import Array, Bool, Float, Int, Key
 from shockjax.supply import events as ev
+from shockjax.supply.generator import dice
 from shockjax.supply.generator.buffers import Pile, buffer_sizes
 from shockjax.supply.generator.catalogue import Catalogue
+from shockjax.supply.generator.dice import Seed, roll
 from shockjax.supply.generator.regimes import (
     SEARCH,
     History,
@@ -26,7 +28,6 @@ from shockjax.supply.generator.regimes import (
 )
 
 WIDTH = 64  # children worked out at a time
-Seed = tuple[Array, Array]  # the two words of a threefry key, for each of many events
 
 
 class Sprouts(NamedTuple):
@@ -44,17 +45,6 @@ class Work(NamedTuple):
     kept: Pile  # of (seed, origin, form, onset, duration)
     pending: Pile  # of (seed, the parent's stream, the parent's onset, place on the parent's line)
     overflow: Bool[Array, ""]
-
-
-def roll(seed: Seed, seeds: int, chances: int) -> tuple[list[Seed], list[Array]]:
-    """New seeds, and uniform draws strictly between 0 and 1, for each event."""
-    keys = jax.random.wrap_key_data(jnp.stack(seed, axis=-1), impl="threefry2x32")
-    words = jax.random.key_data(
-        jax.vmap(lambda key: jax.random.split(key, seeds + (chances + 1) // 2), out_axes=1)(keys)
-    )
-    pairs = [(pair[:, 0], pair[:, 1]) for pair in words]
-    bits = [word for pair in pairs[seeds:] for word in pair][:chances]
-    return pairs[:seeds], [((word >> 9).astype(np.float32) + 0.5) * 2.0**-23 for word in bits]
 
 
 def week_of(onset: Float[Array, " events"]) -> Int[Array, " events"]:
@@ -75,7 +65,7 @@ class Cascade:
         """Events of these origins at their highest rates, latest first: seed, origin, onset and a draw to thin by."""
         rates = self.catalogue.peak_rate * among
         pace = max(float(rates.sum()), 1e-30)
-        words = jax.random.bits(key, (2, candidates_needed(pace * (self.regimes.past + self.regimes.weeks))), np.uint32)
+        words = dice.words(key, 2, candidates_needed(pace * (self.regimes.past + self.regimes.weeks)))
         (seed,), (wait, which, luck) = roll((words[0], words[1]), 1, 3)
         before = np.where(rates[::-1].cumsum()[::-1] > 0, (rates.cumsum() - rates) / pace, 2)
         origin = SEARCH.last_where(lambda origin: look_up(before, origin) <= which, which.shape, len(rates))
@@ -90,7 +80,7 @@ class Cascade:
             levels = jnp.where(here, drift(levels, memory, seen - week, noise), levels)
             return (levels, jnp.where(here, week, seen)), jnp.where(here, levels, 0).sum()
 
-        noise = jax.random.normal(key, (straits + len(week),), np.float32)
+        noise = dice.normal(key, straits + len(week))
         start = (noise[:straits], jnp.full(straits, self.regimes.weeks + 1, np.int32))
         return jax.lax.scan(step_back, start, (strait[:, None] == np.arange(straits), week, noise[straits:]))[1]
 

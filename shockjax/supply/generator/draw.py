@@ -9,7 +9,8 @@ import numpy as np
 from shockjax.core.types import Array, Bool, Float, Int, Key
 from shockjax.supply import events as ev
 from shockjax.supply.events import Events
-from shockjax.supply.generator.cascade import Cascade, Sprouts, look_up, roll, week_of
+from shockjax.supply.generator import dice
+from shockjax.supply.generator.cascade import Cascade, Sprouts, look_up, week_of
 from shockjax.supply.generator.catalogue import Catalogue
 from shockjax.supply.generator.laws import Laws
 from shockjax.supply.generator.regimes import SEARCH, History, RegimeLaw
@@ -43,7 +44,7 @@ class Generator:
 
     def _mark(self, sprouts: Sprouts, history: History) -> Events:
         cat, settings = self.catalogue, self.settings
-        _, (aim, force, down, back) = roll(sprouts.seed, 0, 4)
+        _, (aim, force, down, back) = dice.roll(sprouts.seed, 0, 4)
         kind, region = look_up(cat.form_type, sprouts.form), look_up(cat.origin_region, sprouts.origin)
         week, conflict = week_of(sprouts.onset), kind == ev.CONFLICT
 
@@ -101,7 +102,7 @@ class Generator:
         """Mean times season times a lognormal AR(1) factor, times the factor of the region's conflict state."""
         markets, weeks = self.atlas.net.markets, self.atlas.net.weeks
         memory, columns = markets.memory.astype(np.float32), np.arange(len(markets.names))
-        noise = jax.random.normal(key, (weeks + 1, len(columns)), np.float32) * markets.noise.astype(np.float32)
+        noise = dice.normal(key, weeks + 1, len(columns)) * markets.noise.astype(np.float32)
         _, level = jax.lax.scan(
             lambda x, shock: (memory * x + shock,) * 2, noise[0] / np.sqrt(1 - memory**2), noise[1:]
         )

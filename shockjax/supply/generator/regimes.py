@@ -15,6 +15,7 @@ from scipy.special import ndtr, pdtrc
 
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Bool, Float, Int, Key
+from shockjax.supply.generator import dice
 from shockjax.supply.generator.settings import Latent, Settings
 from shockjax.supply.graph import known, require
 from shockjax.supply.reach import Atlas
@@ -103,7 +104,7 @@ class RegimeLaw:
     def _candidates(self, key: Key, pace: float, chains: int, last: int) -> tuple[Array, Array, Array]:
         """Weeks up to `last` at this pace, a uniform draw below the pace for each (1 for padding), and overflow."""
         shape = (2, candidates_needed(pace * (self.past + last)), chains)
-        waits, chances = jax.random.uniform(key, shape, np.float32)
+        waits, chances = dice.uniform(key, *shape)
         gaps = 1 + jnp.floor(jnp.log1p(-waits) / math.log1p(-min(pace, 1 - 1e-9)))
         weeks = jnp.minimum(gaps, self.past + last + 1).astype(np.int32).cumsum(axis=0) - self.past
         return jnp.minimum(weeks, last), jnp.where(weeks <= last, chances * pace, 1), (weeks[-1] < last).any()
@@ -116,10 +117,10 @@ class RegimeLaw:
     def _conflicts(self, key: Key) -> tuple[Path, Array]:
         chains, keys = len(self.memory), jax.random.split(key, 3)
         weeks, chances, overflow = self._candidates(keys[0], self.conflict_pace, chains, 0)
-        fresh = jax.random.uniform(keys[1], (self.weeks + 1, chains), np.float32)
+        fresh = dice.uniform(keys[1], self.weeks + 1, chains)
         episode = jnp.broadcast_to(jnp.arange(1, self.weeks + 1, dtype=np.int32)[:, None], (self.weeks, chains))
         weeks, chances = jnp.concatenate([weeks, episode]), jnp.concatenate([chances, fresh[1:]])
-        noise = jax.random.normal(keys[2], (len(weeks) + 1, chains), np.float32)
+        noise = dice.normal(keys[2], len(weeks) + 1, chains)
 
         # The chain starts from its stationary law at the first risk: each state weighs as the trees that lead to it.
         odds = [self._odds(jnp.full(chains, state), noise[0]).T for state in range(3)]
@@ -164,7 +165,7 @@ class RegimeLaw:
         weeks, chances, too_many = self._candidates(keys[1], self.tension_pace, self.regions, self.weeks)
         weeks = jnp.concatenate([jnp.full((1, self.regions), -self.past, np.int32), weeks])
         entry = jnp.asarray(self.tension_entry)[self.conflict(conflicts, regions, weeks - 1)]
-        first = jax.random.uniform(keys[2], (self.regions,), np.float32) * (entry[0] + self.tension_exit) < entry[0]
+        first = dice.uniform(keys[2], self.regions) * (entry[0] + self.tension_exit) < entry[0]
 
         def move(tense: Array, draws: tuple[Array, Array]) -> tuple[Array, Array]:
             tense = jnp.where(tense, *draws)

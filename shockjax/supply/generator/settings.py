@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from shockjax.core.files import Section, data_folder, read_json, validate
+from shockjax.core.files import PathLike, Section, data_folder, read_json, validate
 from shockjax.supply.events import Effects
 from shockjax.supply.schema import Amount, Fraction
 
@@ -138,9 +138,10 @@ def _overlay(base: Any, changes: Any) -> Any:
     return base | {key: _overlay(base.get(key), value) for key, value in changes.items()}
 
 
-def settings_from(*layers: Any, origin: object = "generator") -> Settings:
-    """The default parameters, with each layer of changes on top."""
-    content = read_json(data_folder() / "supply" / "default-generator.json")
-    for changes in layers:
-        content = _overlay(content, changes)
-    return validate(Settings, content, origin)
+def settings_from(*layers: PathLike | dict[str, Any]) -> Settings:
+    """The default parameters, with each layer of changes on top: a dict, or the path of a JSON file."""
+    content: dict[str, Any] = {}
+    for layer in (data_folder() / "supply" / "default-generator.json", *layers):
+        content = _overlay(content, layer if isinstance(layer, dict) else read_json(layer))
+        settings = validate(Settings, content, "generator" if isinstance(layer, dict) else layer)
+    return settings

@@ -1,0 +1,3 @@
+from shockjax.cli import main
+
+main()

@@ -1,0 +1,26 @@
+"""The `shockjax` command."""
+
+import sys
+
+import typer
+
+from shockjax.cli.scoring import compare, replay, score
+from shockjax.cli.training import train
+from shockjax.core.errors import ShockjaxError
+
+app = typer.Typer(
+    help="Train and score policies for supply networks under disruption.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (train, score, compare, replay):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except ShockjaxError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,65 @@
+"""Options and output that the commands share. Results go to standard output, and progress to standard error."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Protocol
+
+import typer
+from rich import progress
+from rich.console import Console
+
+from shockjax.core.files import cache_folder
+from shockjax.scoring.evaluation import Score
+
+ENV_HELP = "supply/tiny, supply/small, supply/full, or a network file."
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Episodes = Annotated[str, typer.Option(help="'dev', or a number of fresh episodes.")]
+Intensity = Annotated[float | None, typer.Option(help="0.62 (the benchmark's), 0.79, 0.95 or 0.97.")]
+Generator = Annotated[Path | None, typer.Option(help="A JSON file of changes to the scenario generator.")]
+
+
+class Report(Protocol):
+    def __call__(self, done: int, total: int, note: str = "") -> None: ...
+
+
+def keep_compiled_code() -> None:
+    """Let the next command skip compilation, unless the user has set up JAX's cache or ours is read-only."""
+    import jax
+
+    folder = cache_folder() / "compiled"
+    nearest = next(path for path in folder.absolute().parents if path.exists())
+    if not jax.config.jax_compilation_cache_dir and nearest.is_dir() and os.access(nearest, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Report]:
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
+    note = progress.TextColumn("{task.fields[note]}", markup=False)
+    with progress.Progress(title, *columns, note, console=Console(stderr=True)) as bar:
+        task = bar.add_task(title, total=None, note="preparing")
+        yield lambda done, total, note="": bar.update(task, completed=done, total=total, note=note)
+
+
+def show(result: dict[str, Any], text: str, as_json: bool) -> None:
+    print(json.dumps(result) if as_json else text)
+
+
+def interval_text(interval: tuple[float, float] | None) -> str:
+    return f"90% interval {interval[0]:.3f} to {interval[1]:.3f}" if interval else "too few episodes for an interval"
+
+
+def score_text(policy: str, result: Score) -> str:
+    lines = [
+        f"{policy} on {result.env}: score {result.score:.3f} ({interval_text(result.interval)})",
+        f"  {len(result.rows)} episodes from {result.source}, root {result.root}, intensity {result.intensity};"
+        " 0 is the naive rule, 1 the clairvoyant plan",
+    ]
+    if not result.weighted:
+        lines.append("  a harm level has no episode, so all episodes weigh the same")
+    if result.invalid_requests:
+        lines.append(f"  {result.invalid_requests} invalid requests were dropped")
+    return "\n".join(lines)

@@ -1,0 +1,93 @@
+"""Numbered episodes: the benchmark's own, and those of our generator.
+
+On root 0, a number below 2^31 always means shockbench-flow's episode. Everything else comes from our generator.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from shockjax.core.errors import BufferFullError, InputError
+from shockjax.core.files import Archive
+from shockjax.core.trees import take, tree_map
+from shockjax.core.types import Key
+from shockjax.supply.definition import Task
+from shockjax.supply.events import CHUNK, padded
+from shockjax.supply.scenario import Scenario, build_scenario
+from shockjax.supply.scenario_files import PRECISE, load_scenario, original_scenario
+
+DEV_ROOT = 0
+FIRST_OWN_EPISODE = 2**31
+TRAINING_ROOT, VALIDATION_ROOT, EVALUATION_ROOT, CALIBRATION_ROOT = range(2**40 + 1, 2**40 + 5)
+SHOCKBENCH, SHOCKJAX = SOURCES = ("shockbench", "shockjax")
+BATCH = 16
+
+
+def episode_keys(root: int, numbers: Sequence[int]) -> Key:
+    import jax
+
+    words = [np.random.SeedSequence(root, spawn_key=(number,)).generate_state(2) for number in numbers]
+    return jax.random.wrap_key_data(np.array(words), impl="threefry2x32")
+
+
+@lru_cache(maxsize=4)
+def _batch_drawer(task: Task) -> Any:
+    import jax
+
+    return jax.jit(jax.vmap(task.generator.draw))
+
+
+def draws(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Any]:
+    """Our generator's events and demand for these episodes, in NumPy."""
+    import jax
+
+    for start in range(0, len(numbers), BATCH):
+        some = list(numbers[start : start + BATCH])
+        with jax.enable_x64(False):
+            batch = tree_map(np.asarray, _batch_drawer(task)(episode_keys(root, (some * BATCH)[:BATCH])))
+        for place, number in enumerate(some):
+            if batch.overflow[place]:
+                raise BufferFullError(f"episode {number} on root {root} has more events than its buffer holds")
+            yield take(batch, place)
+
+
+def own_episodes(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Scenario]:
+    """Our generator's scenarios, in NumPy float64."""
+    for draw in draws(task, root, numbers):
+        events = padded(draw.events, CHUNK)
+        yield build_scenario(PRECISE, task.atlas, task.settings.effects, events, draw.demand, task.start_stock)
+
+
+def benchmark_episode(task: Task, root: int, number: int) -> Scenario:
+    """shockbench-flow's scenario, in NumPy float64: a shipped one, or else drawn by that package."""
+    ways_on = f"use our generator's episodes, which on root {DEV_ROOT} have numbers from {FIRST_OWN_EPISODE}"
+    if not (task.folder and task.shipped):
+        raise InputError(f"shockbench-flow has no episodes for this network, generator and intensity: {ways_on}")
+    path = task.folder / "episodes" / f"{number}.npz"
+    if root == DEV_ROOT and "dev" in task.shipped and path.is_file():
+        return load_scenario(path, task)
+    if not find_spec("shockbench_flow"):
+        raise InputError(
+            f"episode {number} of {task.name} does not ship with shockjax: install the extra `shockjax[shockbench]`"
+            f" (Python 3.12 or 3.13), load its .npz file with env.load, or {ways_on}"
+        )
+    from shockbench_flow.hosting.tasks import scenario
+
+    drawn = scenario(task.folder.name, number, entropy=root, gamma=task.intensity)
+    return original_scenario(Archive(f"episode {number}", dict(drawn.arrays)), task)
+
+
+def episode(task: Task, number: int, root: int = DEV_ROOT, source: str | None = None) -> Scenario:
+    if not all(isinstance(value, int | np.integer) and value >= 0 for value in (number, root)):
+        raise InputError(f"an episode's number and root are whole numbers from 0, not {number!r} and {root!r}")
+    if source not in (None, *SOURCES):
+        raise InputError(f"unknown source {source!r}: choose from {', '.join(SOURCES)}")
+    reserved = root == DEV_ROOT and number < FIRST_OWN_EPISODE
+    if reserved and source == SHOCKJAX:
+        raise InputError(f"on root {DEV_ROOT}, numbers below {FIRST_OWN_EPISODE} are shockbench-flow's episodes")
+    if reserved or source == SHOCKBENCH:
+        return benchmark_episode(task, int(root), int(number))
+    return next(own_episodes(task, root, [number]))
