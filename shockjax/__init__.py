@@ -21,7 +21,7 @@ __all__ = [
     "compare",
     "make",
     "replay",
-    "score",
     "rollout",
+    "score",
     "stack",
 ]

@@ -28,7 +28,8 @@ class AutoReset:
         if not env.arithmetic.jax:
             raise InputError("AutoReset needs the JAX backend")
         self.env, self.jax = env, env.arithmetic.jax
-        self._compiled_reset, self._compiled_step = map(env.arithmetic.compile, (self._reset, self._step))
+        self._compiled_reset = env.arithmetic.compile(self._reset)
+        self._compiled_step = env.arithmetic.compile(self._step)
 
     def reset(self, pool: Tree, key: Key) -> tuple[PoolState, Tree]:
         self.env.check(pool)

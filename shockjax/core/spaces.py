@@ -14,7 +14,9 @@ class Box:
     Where the upper bound is infinite, samples are exponential above the lower one, with mean `typical`.
     """
 
-    def __init__(self, low: Array, high: Array, shape: tuple[int, ...], dtype: Any = np.float32, typical: Array = 1):
+    def __init__(
+        self, low: Array, high: Array, shape: tuple[int, ...], dtype: Any = np.float32, typical: Array = 1
+    ) -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self.low, self.high = (np.broadcast_to(np.asarray(bound, dtype), shape) for bound in (low, high))
         self.typical = np.asarray(typical, np.float32)
@@ -43,7 +45,7 @@ class Box:
         return f"Box(shape={self.shape}, dtype={self.dtype})"
 
 
-class Dict(Mapping[str, "Space"]):
+class Dict(Mapping[str, Any]):
     """Named spaces."""
 
     def __init__(self, spaces: Mapping[str, "Space"]) -> None:
@@ -62,7 +64,7 @@ class Dict(Mapping[str, "Space"]):
             inside = inside & self[name].contains(value[name])
         return inside
 
-    def __getitem__(self, name: str) -> "Space":
+    def __getitem__(self, name: str) -> Any:
         return self.spaces[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -18,6 +18,7 @@ from shockjax.supply.definition import Task
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.generator.settings import Settings
 from shockjax.supply.network import Network
+from shockjax.supply.observations import Compact
 
 VERSION = 1
 POLICY_FILE = "policy.npz"
@@ -32,10 +33,13 @@ class Header(Section):
     steps: int
 
 
+def _fields(env: SupplyEnv) -> dict[str, int]:
+    return {name: box.shape[0] for name, box in Compact(env.kernel).space.items()}
+
+
 def _layout(env: SupplyEnv) -> tuple[object, ...]:
     """What gives each input and output of a policy its meaning."""
-    net, space = env.network, env.with_parts(**NeuralPolicy.parts).observation_space
-    return net.slots, net.stocks.names, net.straits, {name: box.shape for name, box in space.items()}  # type: ignore[union-attr]
+    return env.network.slots, env.network.stocks.names, env.network.straits, _fields(env)
 
 
 def save_policy(folder: PathLike, env: SupplyEnv, config: PPOConfig, checkpoint: Checkpoint) -> None:
@@ -66,7 +70,7 @@ def load_run(path: PathLike, env: SupplyEnv | None = None) -> tuple[SupplyEnv, N
             raise InputError(f"{archive.path}: {name!r} has entries that are not numbers")
         return values.astype(np.float32)
 
-    features = (sum(box.shape[0] for box in own.observation_space.values()),)  # type: ignore[union-attr]
+    features = (sum(_fields(own).values()),)
     actor, centre = Perceptron(header.training.hidden, len(own.network.slots)), read("centre", features)
     shapes = flatten_dict(jax.eval_shape(actor.init, jax.random.key(0), centre), sep=".")
     weights = unflatten_dict({name: read(name, like.shape) for name, like in shapes.items()}, sep=".")

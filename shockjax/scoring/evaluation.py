@@ -14,7 +14,7 @@ from shockjax.core.trees import stack, take, tree_map
 from shockjax.scoring.episode_sets import choose_episodes
 from shockjax.scoring.records import week_result, write_record
 from shockjax.scoring.references import baseline, clairvoyant_costs
-from shockjax.scoring.statistics import estimate, harm_level
+from shockjax.scoring.statistics import Estimate, estimate, harm_level
 from shockjax.supply.calibration import cut_points
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.episodes import SHOCKBENCH
@@ -52,7 +52,7 @@ def _column(rows: list[dict[str, int]], name: str) -> Any:
     return np.array([row[name] for row in rows])
 
 
-def _gain_over(rows: list[dict[str, int]], rival: Any) -> Any:
+def _gain_over(rows: list[dict[str, int]], rival: Any) -> Estimate:
     room = _column(rows, "J_naive_cents") - _column(rows, "J_clairvoyant_cents")
     return estimate(rival - _column(rows, "J_policy_cents"), room, _column(rows, "stratum"))
 
@@ -118,11 +118,11 @@ def score_all(
         if progress:
             progress(start + len(numbers), len(chosen.numbers))
 
-    where = (task.name, task.intensity, chosen.source, chosen.root)
-    return {
-        name: Score(*_gain_over(own, _column(own, "J_naive_cents")), *where, invalid[name], own)
-        for name, own in rows.items()
-    }
+    scores = {}
+    for name, own in rows.items():
+        gain = _gain_over(own, _column(own, "J_naive_cents"))
+        scores[name] = Score(*gain, task.name, task.intensity, chosen.source, chosen.root, invalid[name], own)
+    return scores
 
 
 def score(env: SupplyEnv, policy: Policy | str, episodes: str | int = "dev", record: PathLike | None = None) -> Score:

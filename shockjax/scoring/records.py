@@ -11,6 +11,7 @@ from shockjax.core.middleware import State
 from shockjax.core.rollout import Keep, Rollout
 from shockjax.core.trees import take
 from shockjax.core.types import Array, Tree
+from shockjax.supply.actions import Quantities
 from shockjax.supply.definition import Task
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.generator.settings import settings_from
@@ -73,7 +74,7 @@ def replay(path: PathLike) -> Replay:
     scenario, keep = scenario_from(archive, task), week_result(env)
     orders = {
         name: archive.array(f"orders.{name}", (network.weeks, *space.shape), "fiub")
-        for name, space in env.action_space.items()  # type: ignore[union-attr]
+        for name, space in Quantities(env.kernel).space.items()
         if name == "flows" or "orders.release_mode" in archive.arrays
     }
     labels = header.model_dump(exclude={"grid", "network"})

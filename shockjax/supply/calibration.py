@@ -22,12 +22,12 @@ def plan_flows(task: Task) -> Float[Array, " slots"]:
 
 
 def compute_queue_quantiles(task: Task) -> list[float]:
-    from shockjax.supply.queue_quantiles import queue_lengths, queue_quantiles
+    from shockjax.supply.queue_quantiles import open_shares, queue_lengths, queue_quantiles
 
     flows = plan_flows(task)
     if not task.network.queues.names:
         return []
-    lengths = queue_lengths(task, flows, draws(task, CALIBRATION_ROOT, range(QUEUE_DRAWS)))
+    lengths = queue_lengths(task.network, flows, open_shares(task, draws(task, CALIBRATION_ROOT, range(QUEUE_DRAWS))))
     return queue_quantiles(task.network, flows, lengths).tolist()
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic, Groups
+from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float, Int
 
 
-class Conveyor:
+class Conveyor(Tables):
     """The layout of a flat belt that has one cell per item and week of lead time, the soonest first."""
 
     def __init__(self, leads: Int[Array, " items"]) -> None:

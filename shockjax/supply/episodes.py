@@ -30,7 +30,7 @@ def episode_keys(root: int, numbers: Sequence[int]) -> Key:
     import jax
 
     words = [np.random.SeedSequence(root, spawn_key=(number,)).generate_state(2) for number in numbers]
-    return jax.random.wrap_key_data(np.array(words), impl="threefry2x32")
+    return jax.random.wrap_key_data(jax.numpy.asarray(np.array(words)), impl="threefry2x32")
 
 
 @lru_cache(maxsize=4)

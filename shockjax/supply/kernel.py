@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.errors import InputError
 from shockjax.core.middleware import Info
 from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Bool, Float, Int, Tree
@@ -38,6 +39,9 @@ class SupplyKernel:
 
     def start(self, scenario: Scenario) -> World:
         ar, net = self.arithmetic, self.network
+        shapes = (scenario.conditions.capacity.shape, scenario.conditions.banned.shape[-1], len(scenario.start_stock))
+        if shapes != ((net.weeks, len(net.edges.names)), len(net.edges.trades), len(net.stocks.names)):
+            raise InputError(f"this scenario belongs to another network than {net.name}")
         held = (scenario.start_stock, np.zeros_like(net.markets.mean), net.start_transit, net.start_batches)
         return World(ar.xp.zeros((), np.int32), *map(ar.quantity, (*held, net.start_book)))
 

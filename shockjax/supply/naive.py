@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from shockjax.core.arithmetic import Groups
+from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float, Int
 from shockjax.supply.graph import Route
 from shockjax.supply.kernel import SupplyKernel
@@ -29,11 +30,11 @@ def planned_demand(net: Network, flows: Float[Array, " slots"]) -> Float[Array, 
 
 def _alternatives(net: Network) -> Int[Array, " slots"]:
     """For each slot, the slot of the first edge, or else lane, that is listed as its alternative; or -1."""
-    listed = defaultdict(list)
+    listed: dict[tuple, list[tuple[str, str | None]]] = defaultdict(list)
     for edge in net.graph.edges.values():
         listed[tuple((edge.alt_of or {}).items())].append((edge.id, None))
     for lane in net.file.lanes:
-        listed[tuple((lane.alt_of or {}).items())].append((lane.edges[0], lane.id))  # type: ignore[arg-type]
+        listed[tuple((lane.alt_of or {}).items())].append((lane.edges[0], lane.id))
 
     def alternative(slot: Route) -> int:
         own = ("edge", slot.edge) if slot.lane is None else ("lane", slot.lane)
@@ -63,7 +64,7 @@ def _last_useful_week(net: Network, planned: Array) -> Float[Array, " slots"]:
     becomes[lines.inputs], delay[lines.inputs] = lines.products.of, lines.belt.leads + 1
     final = np.zeros(count, bool)
     final[stocks.markets] = final[stocks.fuel] = True
-    arrive_by, before = np.full(count, -np.inf), None
+    arrive_by, before = np.full(count, -np.inf), np.zeros(count)
     while not np.array_equal(arrive_by, before):
         leave_by = np.full(count, -np.inf)
         np.maximum.at(leave_by, routes.slot_stock.of[planned], (arrive_by[destination] - routes.path_weeks)[planned])
@@ -71,7 +72,7 @@ def _last_useful_week(net: Network, planned: Array) -> Float[Array, " slots"]:
     return arrive_by[destination] - routes.path_weeks
 
 
-class Naive:
+class Naive(Tables):
     """Order each stock up to a fixed level along the normal plan, and take a listed detour around a closed way.
 
     The level covers the lead time and, against short closures, a quantile of the queue at each strait on the way.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from shockjax.core.spaces import Box, Dict
+from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
@@ -12,13 +13,13 @@ def _reciprocal(scale: Float[Array, " items"]) -> Float[Array, " items"]:
     return np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0).astype(np.float32)
 
 
-class Compact:
+class Compact(Tables):
     """Named float32 vectors in [0, 1]. The names are the same on every network; the lengths are its own counts."""
 
     def __init__(self, kernel: SupplyKernel) -> None:
         self.kernel, net = kernel, kernel.network
         routes, stocks, lines = net.routes, net.stocks, net.lines
-        self.receivers = np.unique(routes.destination.of)
+        self.receivers = np.unique(routes.destination.of[routes.belt.leads > 0])
         self.gates = np.unique(net.queues.queue_gate.of)
         self.backlogged = np.flatnonzero(net.markets.backlogs)
         line_capacity = np.concatenate([lines.fab_capacity, lines.plant_capacity[lines.plants.of]])

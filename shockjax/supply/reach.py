@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Bool, Float
 from shockjax.supply import events as ev
 from shockjax.supply.events import Events
@@ -21,7 +22,7 @@ class Reach(NamedTuple):
     battleground: Bool[Array, "events regions"]  # their fabs and plants stop
 
 
-class Atlas:
+class Atlas(Tables):
     """Where things are, in the numbering that events use. The assets are the edges, straits, sources and grids."""
 
     def __init__(self, net: Network) -> None:

@@ -34,9 +34,9 @@ def calm_scenario(task: Task) -> Scenario:
 
 def scenario_arrays(scenario: Scenario) -> dict[str, Array]:
     """A flat name for each array. The events' padding is left out."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for part, value in scenario._asdict().items():
-        columns = {f"{part}.{k}": v for k, v in value._asdict().items()} if isinstance(value, tuple) else {part: value}
+        columns = {f"{part}.{k}": v for k, v in value._asdict().items()} if hasattr(value, "_asdict") else {part: value}
         rows = np.asarray(scenario.events.type) != ev.NONE if part == "events" else ...
         arrays |= {name: np.asarray(column)[rows] for name, column in columns.items()}
     return arrays
@@ -47,8 +47,8 @@ def scenario_from(archive: Archive, task: Task) -> Scenario:
     count, calm = len(archive.array("events.type", (None,), "i")), calm_scenario(task)
 
     def read(name: str, like: Any) -> Any:
-        if isinstance(like, tuple):
-            return type(like)(*(read(f"{name}.{part}".lstrip("."), row) for part, row in like._asdict().items()))  # type: ignore[attr-defined]
+        if hasattr(like, "_asdict"):
+            return type(like)(*(read(f"{name}.{part}".lstrip("."), row) for part, row in like._asdict().items()))
         is_event = name.startswith("events.")
         found = archive.array(name, (count,) if is_event else like.shape, like.dtype.kind)
         require(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shockjax.core.arithmetic import Groups
+from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.supply.conveyor import Conveyor
 from shockjax.supply.graph import Graph
@@ -36,7 +37,7 @@ def grouped(names: Iterable[Hashable], among: Iterable[Hashable]) -> Groups:
     return Groups(ints(position[name] for name in names), len(position))
 
 
-class Stocks:
+class Stocks(Tables):
     """Every (node, good) outside the straits, ordered by role so that each phase of the week works on one slice."""
 
     def __init__(self, graph: Graph) -> None:
@@ -63,7 +64,7 @@ class Stocks:
         self.value = reals(graph.goods[good].v for _, good in self.names)
 
 
-class Grids:
+class Grids(Tables):
     """Power grids and the fuels that they burn."""
 
     def __init__(self, graph: Graph, stocks: Stocks) -> None:
@@ -82,7 +83,7 @@ class Grids:
         self.ration_below = graph.file.params.psi * self.reserve * flags(grid.rationed == good for grid, good in fuels)
 
 
-class Lines:
+class Lines(Tables):
     """Production lines: one per fab, then one per packaging plant and raw chip."""
 
     def __init__(self, graph: Graph, stocks: Stocks) -> None:
@@ -107,7 +108,7 @@ class Lines:
         self.fragile_fab = np.where(self.belt.wait >= (self.belt.leads - self.fragile_weeks)[line], line, -1)
 
 
-class Markets:
+class Markets(Tables):
     """The demand for one good at one sink."""
 
     def __init__(self, graph: Graph, stocks: Stocks) -> None:

@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from shockjax.core.arithmetic import Groups
+from shockjax.core.tables import Tables
 from shockjax.supply.conveyor import Conveyor
 from shockjax.supply.graph import Graph, Route, require
 from shockjax.supply.schema import POOLS
@@ -14,7 +15,7 @@ MAX_ROUTES = 20_000
 MAX_OVERRIDE_LANES = 100  # for one good at one strait; the work of an override grows with its square
 
 
-class Edges:
+class Edges(Tables):
     """The edges that carry goods, and each (edge, good), which is what a ban or a tariff applies to."""
 
     def __init__(self, graph: Graph) -> None:
@@ -55,7 +56,7 @@ def _detours(graph: Graph) -> dict[tuple[str, str | None], int]:
     return detours
 
 
-class Routes:
+class Routes(Tables):
     """Every way that cargo can be on an edge: the agent's slots, then one per queue, then the ways off all lanes."""
 
     def __init__(self, graph: Graph, stocks: Stocks, edges: Edges) -> None:
@@ -112,7 +113,7 @@ class Routes:
         )
 
 
-class Queues:
+class Queues(Tables):
     """One queue per (strait, good, lane). It leaves by an exit (an edge) through a gate (a strait's pool)."""
 
     def __init__(self, graph: Graph, edges: Edges, routes: Routes) -> None:
@@ -141,7 +142,7 @@ class Queues:
         self.cohorts = self.first_cohort + graph.file.T
 
 
-class Overrides:
+class Overrides(Tables):
     """The slots by which an agent sends queued tanker cargo itself. A cargo is one such good at one strait."""
 
     def __init__(self, graph: Graph, routes: Routes, queues: Queues) -> None:

@@ -92,7 +92,7 @@ class RegimeLaw:
         proneness = [law.onset_by_class.get(classes.get(name, "default"), 1.0) for name in atlas.regions]
         self.memory = np.array([risk.memory for risk in risks])
         self.slope, self.cap = np.array([(risk.slope, risk.cap) for risk in risks], np.float32).T
-        self.peak_onset = np.float32([*proneness, *[1] * len(self.dyads)]) * np.float32([*map(peak_tilt, risks)])
+        self.peak_onset = np.multiply([*proneness, *[1] * len(self.dyads)], [*map(peak_tilt, risks)], dtype=np.float32)
         leaving = self.moves.sum(axis=1)
         self.conflict_pace = float(min(max(leaving.max(), leaving[PEACE] * self.peak_onset.max()), 1))
 
