@@ -108,7 +108,7 @@ class Arithmetic:
     def charge(self, price: Float[Array, " items"], quantity: Float[Array, " items"]) -> Array:
         """The bill: dollars, or in exact mode int64 cents, rounded item by item."""
         if not self.exact:
-            return (self.real(price) * quantity).sum()
+            return self.matmul(quantity, price)
         cents = self.xp.floor(self.real(price) * (100 / PRICE_GRID)) * PRICE_GRID
         return self.xp.rint(cents * quantity).astype(np.int64).sum()
 

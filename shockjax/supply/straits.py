@@ -60,14 +60,12 @@ def release(
     def in_queue(cohort: Int[Array, " queues"]) -> Float[Array, " queues"]:
         return ar.xp.where(free, waiting.through(ar, np.arange(len(free)), cohort), 0)
 
-    def at_exit(cohort: Int[Array, " exits"]) -> Float[Array, " exits"]:
-        return ar.xp.minimum(ar.total(in_queue(cohort[queues.exits.of]), queues.exits), exit_room)
-
     def oldest(held: Callable[[Array], Array], groups: Groups, limit: Array) -> Array:
         before, inside, room = _straddle(ar, held, groups, limit, queues.cohorts)
         return before + ar.fit(inside, groups, room)
 
-    return oldest(in_queue, queues.exits, oldest(at_exit, queues.gates, gate_room))
+    fits_exit = oldest(in_queue, queues.exits, exit_room)
+    return oldest(lambda cohort: ar.xp.minimum(in_queue(cohort), fits_exit), queues.queue_gate, gate_room)
 
 
 def draw_overrides(
