@@ -11,7 +11,7 @@ import shockjax
 from shockjax.core.trees import stack
 from shockjax.supply import calibration
 from shockjax.supply import events as ev
-from shockjax.supply.episodes import CALIBRATION_ROOT, draws, own_episodes
+from shockjax.supply.episodes import CALIBRATION_ROOT, draws, harm_of
 from shockjax.supply.queue_quantiles import open_shares, queue_lengths, queue_quantiles
 from tests.helpers import DATA, NETWORKS, SHARED, made, needs_shared
 from tests.scenario_statistics import HIGH_INTENSITY_DRAWS, summary, surprises
@@ -21,7 +21,7 @@ ROOT = 7
 
 
 def our_summary(task, count, cuts):
-    scenarios = [(ev.padded(one.events, 0), one.harm) for one in own_episodes(task, ROOT, range(count))]
+    scenarios = [(ev.padded(one.events, 0), harm_of(task, one.events)) for one in draws(task, ROOT, range(count))]
     tables = [events._asdict() | {"draw": np.full(len(events.type), n)} for n, (events, _) in enumerate(scenarios)]
     table = {name: np.concatenate([one[name] for one in tables]) for name in tables[0]}
     # The original draws repair times only where there is something to repair.

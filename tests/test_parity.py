@@ -169,7 +169,7 @@ def test_conditions_and_outlook_are_the_originals(shape, tmp_path):
         (week.plant_capacity, marks.R_osat * net.lines.plant_capacity),
         (week.freight, marks.c[:, atlas.edge]),
         (week.tariff, marks.tariff[:, *trades] * net.edges.trade_value),
-        (week.banned, marks.prohibited[:, *trades]),
+        (week.banned, marks.prohibited[:, *trades][:, net.routes.trade]),
         (week.war_risk, marks.wr_class),
         (ours.harm, episode_harm(instance, omega)),
     ]

@@ -37,6 +37,13 @@ def grid_for(largest_sum: float) -> float:
     return 2.0 ** (math.ceil(math.log2(max(largest_sum, 1.0))) - GRID_BITS)
 
 
+def strides(length: int) -> Iterator[int]:
+    """The steps of a bisection over this many places, from place 0."""
+    while length > 1:
+        yield length // 2
+        length -= length // 2
+
+
 class Arithmetic:
     """An array namespace (`xp`) and the operations that need care. With a `grid` it is exact."""
 
@@ -88,6 +95,11 @@ class Arithmetic:
         padded = self.xp.concatenate([values, self.xp.full(1, fill, values.dtype)])
         return padded[np.where(index < 0, len(values), index)]
 
+    def entries(self, table: Float[Array, "rows columns"], row: Int[Array, " picks"], column: Array) -> Array:
+        """`table[row, column]` for indices that are known to lie inside it."""
+        flat, index = table.reshape(-1), row * table.shape[1] + column
+        return flat.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False) if self.jax else flat[index]
+
     def total(self, values: Float[Array, " items"], groups: Groups) -> Float[Array, " groups"]:
         if self.jax:
             return self.jax.ops.segment_sum(values, groups.of, groups.size, mode="promise_in_bounds")
@@ -108,7 +120,7 @@ class Arithmetic:
     def charge(self, price: Float[Array, " items"], quantity: Float[Array, " items"]) -> Array:
         """The bill: dollars, or in exact mode int64 cents, rounded item by item."""
         if not self.exact:
-            return self.matmul(quantity, price)
+            return (self.real(price) * quantity).sum()
         cents = self.xp.floor(self.real(price) * (100 / PRICE_GRID)) * PRICE_GRID
         return self.xp.rint(cents * quantity).astype(np.int64).sum()
 
@@ -119,15 +131,6 @@ class Arithmetic:
         """A matrix product at full precision; a GPU's default keeps only ten bits."""
         left, right = self.real(left), self.real(right)
         return self.xp.matmul(left, right, precision="highest") if self.jax else left @ right
-
-    def last_where(self, holds: Callable[[Array], Array], shape: tuple[int, ...], length: int) -> Array:
-        """Bisect for the last index below `length` at which `holds`, which is true at 0 and turns false once."""
-        found = self.xp.zeros(shape, np.int32)
-        while length > 1:
-            half = length // 2
-            found = self.xp.where(holds(found + half), found + half, found)
-            length -= half
-        return found
 
     def is_traced(self, tree: Tree) -> bool:
         return bool(self.jax) and any(isinstance(leaf, self.jax.core.Tracer) for leaf in leaves(tree))
@@ -153,6 +156,14 @@ class Arithmetic:
 
         with self.precision(tree):
             return tree_map(convert, tree)
+
+    def for_batches(self, function: Callable[..., Tree]) -> Callable[..., Tree]:
+        """The function, laid out so that it is quick under `vmap`."""
+        if not self.jax:
+            return function
+        from shockjax.core.batch_last import batch_last
+
+        return batch_last(function)
 
     def compile(self, function: Callable[..., Tree]) -> Callable[..., Tree]:
         """The function under jit and at this precision; unchanged in NumPy."""

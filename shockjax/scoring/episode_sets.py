@@ -32,8 +32,8 @@ def _own_dev_split(task: Task) -> list[int]:
     """The first five of our episodes on each harm level, or as many as there are among a fixed number of draws."""
     cuts, chosen, found = cut_points(task), [], Counter[int]()
     numbers = range(ep.FIRST_OWN_EPISODE, ep.FIRST_OWN_EPISODE + HARM_DRAWS)
-    for number, scenario in zip(numbers, ep.own_episodes(task, ep.DEV_ROOT, numbers), strict=True):
-        found[level := harm_level(float(scenario.harm), cuts)] += 1
+    for number, draw in zip(numbers, ep.draws(task, ep.DEV_ROOT, numbers), strict=True):
+        found[level := harm_level(ep.harm_of(task, draw.events), cuts)] += 1
         chosen += [number] if found[level] <= DEV_PER_LEVEL else []
         if len(chosen) == DEV_PER_LEVEL * len(LEVEL_WEIGHTS):
             break

@@ -7,6 +7,7 @@ import numpy as np
 from shockjax.core.errors import InputError
 from shockjax.core.spaces import Box, Dict, Space
 from shockjax.core.types import Array, Float
+from shockjax.supply.conditions import Outlook
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.shipping import HOLD, Orders
@@ -27,14 +28,18 @@ class Shares:
     def __init__(self, kernel: SupplyKernel) -> None:
         self.kernel = kernel
         self.space = Box(0, 1, (len(kernel.network.slots),))
+        self._batched_flows = kernel.arithmetic.for_batches(self._flows)
 
     def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots"]) -> Orders:
         _check_shape("the action", action, self.space)
-        ar, routes = self.kernel.arithmetic, self.kernel.network.routes
-        xp, now, share = ar.xp, self.kernel.this_week(scenario.outlook, world), ar.real(action)
-        most = xp.minimum(ar.real(now.capacity)[routes.slot_edge.of], world.stock[routes.slot_stock.of])
+        now = self.kernel.this_week(scenario.outlook, world)
+        return Orders(self._batched_flows(now, world.stock, self.kernel.arithmetic.real(action)))
+
+    def _flows(self, now: Outlook, stock: Float[Array, " stocks"], share: Float[Array, " slots"]) -> Array:
+        ar, xp, routes = self.kernel.arithmetic, self.kernel.arithmetic.xp, self.kernel.network.routes
+        most = xp.minimum(ar.real(now.capacity)[routes.slot_edge.of], stock[routes.slot_stock.of])
         flows = ar.scale(xp.where(now.path_allowed, most, 0), xp.where(share > 1, 1, ar.positive(share)))
-        return Orders(xp.where(xp.isfinite(share), flows, np.nan))
+        return xp.where(xp.isfinite(share), flows, np.nan)
 
 
 class Quantities:

@@ -7,7 +7,7 @@ import numpy as np
 from shockjax.core.files import cached
 from shockjax.core.types import Array, Float
 from shockjax.supply.definition import Task
-from shockjax.supply.episodes import CALIBRATION_ROOT, draws, own_episodes
+from shockjax.supply.episodes import CALIBRATION_ROOT, draws, harm_of
 from shockjax.supply.nominal import normal_flows
 
 LEVEL_PERCENTILES = (50, 80, 95)
@@ -32,7 +32,7 @@ def compute_queue_quantiles(task: Task) -> list[float]:
 
 
 def compute_cut_points(task: Task) -> list[float]:
-    harms = sorted(float(scenario.harm) for scenario in own_episodes(task, CALIBRATION_ROOT, range(HARM_DRAWS)))
+    harms = sorted(harm_of(task, draw.events) for draw in draws(task, CALIBRATION_ROOT, range(HARM_DRAWS)))
     return [harms[math.ceil(percent * len(harms) / 100) - 1] for percent in LEVEL_PERCENTILES]
 
 

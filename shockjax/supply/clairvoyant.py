@@ -99,7 +99,7 @@ class _Plan:
             + premium
             - self.salvage[head] * (self.time + lead >= net.weeks)
         )
-        sent = program.columns(price, np.where(week.banned[:, trade], 0, week.capacity[:, edge]))
+        sent = program.columns(price, np.where(week.banned[:, used], 0, week.capacity[:, edge]))
         program.add(self.balance[:, tail], sent)
         self._deliver(sent, head, lead)
         program.add(program.at_most(week.capacity)[:, edge], sent)

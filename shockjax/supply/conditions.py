@@ -1,5 +1,7 @@
 """Weekly conditions: what the physics meets during each week, and what an agent can see as it begins."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +27,7 @@ class Conditions(NamedTuple):
     demand: Float[Array, "*weeks markets"]
     freight: Float[Array, "*weeks edges"]  # dollars a unit
     tariff: Float[Array, "*weeks trades"]  # dollars a unit
-    banned: Bool[Array, "*weeks trades"]
+    banned: Bool[Array, "*weeks routes"]
     war_risk: Int[Array, "*weeks straits"]  # class 0, 1 or 2
 
 
@@ -66,6 +68,7 @@ def weekly_conditions(
     edges, routes, lines = net.edges, net.routes, net.lines
     nominal = np.concatenate([edges.capacity, np.ones(len(net.straits)), net.stocks.supply_rate, net.grids.generation])
     capacity, strait_open, supply, generation = atlas.split(xp.exp(impact.log_assets) * ar.real(nominal))
+    capacity = capacity * xp.exp(impact.log_sidelined)
     industry = xp.exp(impact.log_industry)
     health = industry[..., atlas.fab_region]
     undamaged = _overtime(ar, net, -xp.expm1(impact.log_running[:, atlas.fab_region])) * ar.real(lines.fab_capacity)
@@ -82,18 +85,18 @@ def weekly_conditions(
         demand=ar.real(demand),
         freight=xp.exp(impact.log_freight) * ar.real(edges.freight),
         tariff=impact.tariff_rate * ar.real(edges.trade_value),
-        banned=(impact.sanctions > 0) | edges.always_banned,
+        banned=((impact.sanctions > 0) | edges.always_banned)[:, routes.trade],
         war_risk=(impact.threats > 0).sum(axis=0, dtype=np.int8),
     )
 
-    # Prices, bans and risk classes hold for a whole week and are known when it starts.
-    def along(weekly: Float[Array, "weeks items"], path: Array, fill: float) -> Float[Array, "weeks legs slots"]:
-        return xp.pad(weekly, ((0, 0), (0, 1)), constant_values=fill)[:, path.T]
+    def along(join: Callable[..., Array], table: Float[Array, "items weeks"], path: Array, fill: float) -> Array:
+        """Join each slot's legs. With the weeks last, every look-up moves a whole row."""
+        table = xp.pad(table, ((0, 1), (0, 0)), constant_values=fill)
+        return reduce(join, (table[leg] for leg in path.T)).T
 
-    premium = np.where(routes.path.T < 0, 0, routes.war_premium[:, routes.path.T])
-    price = along(week.freight, routes.path_edge, 0) + along(week.tariff, routes.path_trade, 0)
-    price = price + by_risk(ar, premium, along(week.war_risk, routes.path_strait, 0))
-    banned = along(week.banned, routes.path_trade, False)
+    # Prices, bans and risk classes hold for a whole week and are known when it starts.
+    risk = xp.pad(week.war_risk.T, ((0, 1), (0, 0)))[routes.strait]
+    price = week.freight.T[routes.edge] + week.tariff.T[routes.trade] + by_risk(ar, routes.war_premium[..., None], risk)
     return week, Outlook(
         capacity=capacity[OPENING],
         strait_open=strait_open[OPENING],
@@ -101,9 +104,9 @@ def weekly_conditions(
         supply=supply[OPENING],
         generation=generation[OPENING],
         fab_capacity=(undamaged * health)[OPENING],
-        slot_allowed=~banned[:, 0],
-        path_allowed=~banned.any(axis=1),
-        path_open=along(strait_open[OPENING], routes.path_strait, 1).min(axis=1),
-        path_capacity=along(capacity[OPENING], routes.path_edge, np.inf).min(axis=1),
-        path_price=price.sum(axis=1),
+        slot_allowed=~week.banned[:, routes.slots],
+        path_allowed=~along(xp.logical_or, week.banned.T, routes.path, False),
+        path_open=along(xp.minimum, strait_open[OPENING].T, routes.path_strait, 1),
+        path_capacity=along(xp.minimum, capacity[OPENING].T, routes.path_edge, np.inf),
+        path_price=along(xp.add, price, routes.path, 0),
     )

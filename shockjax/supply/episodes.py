@@ -15,7 +15,8 @@ from shockjax.core.files import Archive
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Key
 from shockjax.supply.definition import Task
-from shockjax.supply.events import CHUNK, padded
+from shockjax.supply.events import CHUNK, Events, padded
+from shockjax.supply.impact import total_impact
 from shockjax.supply.scenario import Scenario, build_scenario
 from shockjax.supply.scenario_files import PRECISE, load_scenario, original_scenario
 
@@ -59,6 +60,10 @@ def own_episodes(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Scen
     for draw in draws(task, root, numbers):
         events = padded(draw.events, CHUNK)
         yield build_scenario(PRECISE, task.atlas, task.settings.effects, events, draw.demand, task.start_stock)
+
+
+def harm_of(task: Task, events: Events) -> float:
+    return float(total_impact(PRECISE, task.atlas, task.settings.effects, PRECISE.put(padded(events, CHUNK))).harm)
 
 
 def benchmark_episode(task: Task, root: int, number: int) -> Scenario:

@@ -19,6 +19,7 @@ class Impact(NamedTuple):
     """Sums over events."""
 
     log_assets: Float[Array, "views weeks assets"]  # the share of capacity that is left
+    log_sidelined: Float[Array, "views weeks edges"]  # the same, of edges between an aggressor and third parties
     log_industry: Float[Array, "views weeks regions"]  # the same, of fabs and plants
     log_running: Float[Array, "weeks regions"]  # the share of the week outside any dead time
     log_survival: Float[Array, "weeks regions"]  # the share of young batches that survives
@@ -69,7 +70,6 @@ def _impact_of(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -
     loss = running * xp.where(sanction, effects.friendly_fire, events.severity)
     loss = xp.where(conflict, effects.war_loss[0] * war + effects.war_loss[1] * truce, loss)
     side_loss = effects.third_party_loss * war
-    bystanders = xp.pad(reach.bystanders, ((0, 0), (0, reach.assets.shape[1] - reach.bystanders.shape[1])))
 
     down = presence(ar, weeks, events.onset, events.onset + events.dead_time)
     damage = events.severity * xp.clip(down + _aftermath(ar, weeks, events, effects.recovery_shape), 0, 1)
@@ -82,11 +82,12 @@ def _impact_of(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -
     harm = (
         running[AVERAGE] * levied
         + loss[AVERAGE] * ar.matmul(reach.assets, atlas.asset_volume)
-        + side_loss[AVERAGE] * ar.matmul(bystanders, atlas.asset_volume)
+        + side_loss[AVERAGE] * ar.matmul(reach.bystanders, atlas.split(atlas.asset_volume)[0])
         + damage[AVERAGE] * ar.matmul(reach.battleground, atlas.region_volume)
     )
     return Impact(
-        log_assets=log_left(ar, loss, reach.assets) + log_left(ar, side_loss, bystanders),
+        log_assets=log_left(ar, loss, reach.assets),
+        log_sidelined=log_left(ar, side_loss, reach.bystanders),
         log_industry=log_left(ar, damage, reach.battleground),
         log_running=log_left(ar, down[AVERAGE], reach.battleground),
         log_survival=log_left(ar, strikes * events.severity, reach.battleground),
@@ -100,21 +101,25 @@ def _impact_of(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -
 
 def total_impact(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -> Impact:
     """The impact of a padded table, a chunk at a time, so that the work follows the events and not the padding."""
-    chunks = tree_map(lambda column: column.reshape(-1, ev.CHUNK), events)
+    chunks = tree_map(lambda column: ar.xp.asarray(column).reshape(-1, ev.CHUNK), events)
     count = (events.type != ev.NONE).sum()
+
+    def impact_of(chunk: Array) -> Impact:
+        return _impact_of(ar, atlas, effects, take(chunks, chunk))
 
     def unfinished(carry: tuple[Array, Impact]) -> Array:
         return carry[0] * ev.CHUNK < count
 
     def add_chunk(carry: tuple[Array, Impact]) -> tuple[Array, Impact]:
         done, impact = carry
-        return done + 1, tree_map(ar.xp.add, impact, _impact_of(ar, atlas, effects, take(chunks, done)))
+        return done + 1, tree_map(ar.xp.add, impact, impact_of(done))
 
-    carry = (1, _impact_of(ar, atlas, effects, take(chunks, 0)))
     if ar.jax:
         from shockjax.core.batching import while_any
 
-        return while_any(unfinished, add_chunk, carry)[1]
+        nothing = tree_map(ar.xp.zeros_like, ar.jax.eval_shape(impact_of, 0))
+        return while_any(unfinished, add_chunk, (0, nothing))[1]
+    carry = (1, impact_of(0))
     while unfinished(carry):
         carry = add_chunk(carry)
     return carry[1]

@@ -36,11 +36,12 @@ class SupplyKernel:
     def __init__(self, network: Network, backend: str = "jax", exact: bool = False) -> None:
         self.network, self.horizon = network, network.weeks
         self.arithmetic = Arithmetic(backend, network.grid if exact else None)
+        self._batched_week = self.arithmetic.for_batches(self._week)
 
     def start(self, scenario: Scenario) -> World:
         ar, net = self.arithmetic, self.network
         shapes = (scenario.conditions.capacity.shape, scenario.conditions.banned.shape[-1], len(scenario.start_stock))
-        if shapes != ((net.weeks, len(net.edges.names)), len(net.edges.trades), len(net.stocks.names)):
+        if shapes != ((net.weeks, len(net.edges.names)), len(net.routes.names), len(net.stocks.names)):
             raise InputError(f"this scenario belongs to another network than {net.name}")
         held = (scenario.start_stock, np.zeros_like(net.markets.mean), net.start_transit, net.start_batches)
         return World(ar.xp.zeros((), np.int32), *map(ar.quantity, (*held, net.start_book)))
@@ -67,9 +68,11 @@ class SupplyKernel:
         }
 
     def advance(self, scenario: Scenario, world: World, orders: Orders) -> tuple[World, Info]:
+        return self._batched_week(self.this_week(scenario.conditions, world), world, orders)
+
+    def _week(self, week: Conditions, world: World, orders: Orders) -> tuple[World, Info]:
         ar, net = self.arithmetic, self.network
         xp, stocks, routes, lines = ar.xp, net.stocks, net.routes, net.lines
-        week: Conditions = self.this_week(scenario.conditions, world)
 
         orders = ar.settled(orders)
 
@@ -113,19 +116,20 @@ class SupplyKernel:
             "invalid": invalid,
         }
         info |= {"orders": orders} if ar.exact else {}
-        return after, info | self._account(week, after, sent, info, self.finished(scenario, after))
+        return after, info | self._account(week, after, sent, info, after.week >= self.horizon)
 
     def _account(self, week: Conditions, after: World, sent: Array, moved: Info, last: Array) -> Info:
         """The week's costs in the order of `COSTS`, and after the last week the value of what is left."""
         ar, net = self.arithmetic, self.network
         xp, stocks, routes, queues, queued = ar.xp, net.stocks, net.routes, net.queues, after.book[:, -1]
+        risk = week.war_risk[routes.strait[routes.from_strait]]
         costs = xp.stack(
             [
-                ar.charge(week.freight[routes.edge], sent),
-                ar.charge(by_risk(ar, routes.war_premium, ar.pick(week.war_risk, routes.strait)), sent),
-                ar.charge(week.tariff[routes.trade], sent),
+                ar.charge(week.freight, ar.total(sent, routes.by_edge)),
+                ar.charge(by_risk(ar, routes.war_premium[:, routes.from_strait], risk), sent[routes.from_strait]),
+                ar.charge(week.tariff, ar.total(sent, routes.by_trade)),
                 ar.charge(stocks.holding, after.stock),
-                ar.charge(by_risk(ar, queues.holding, week.war_risk[queues.strait]), queued),
+                ar.charge(by_risk(ar, queues.holding, risk[: len(queued)]), queued),
                 ar.charge(net.markets.penalty, moved["unmet"]),
                 ar.charge(stocks.disposal, moved["disposed"]),
                 ar.charge(net.grids.shed_price, moved["shed"]),

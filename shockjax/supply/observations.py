@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from shockjax.core.arithmetic import Groups
 from shockjax.core.spaces import Box, Dict
 from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float
+from shockjax.supply.conditions import Outlook
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
 
@@ -20,6 +22,10 @@ class Compact(Tables):
         self.kernel, net = kernel, kernel.network
         routes, stocks, lines = net.routes, net.stocks, net.lines
         self.receivers = np.unique(routes.destination.of[routes.belt.leads > 0])
+        receiver, route = np.searchsorted(self.receivers, routes.destination.of), routes.belt.cells.of
+        self.cargo = Groups(receiver[route], len(self.receivers))
+        self.waiting = Groups(receiver[net.queues.feeder], len(self.receivers))
+        self.lands = np.isin(route, routes.landing) & (routes.belt.wait == 0)
         self.gates = np.unique(net.queues.queue_gate.of)
         self.backlogged = np.flatnonzero(net.markets.backlogs)
         line_capacity = np.concatenate([lines.fab_capacity, lines.plant_capacity[lines.plants.of]])
@@ -42,12 +48,16 @@ class Compact(Tables):
             "fab_capacity": lines.fab_capacity * net.file.params.alpha_max,
         }
         self.space = Dict({name: Box(0, 1, scale.shape) for name, scale in self.scales.items()})
+        self._batched_view = kernel.arithmetic.for_batches(self._view)
 
     def __call__(self, scenario: Scenario, world: World) -> dict[str, Array]:
+        return self._batched_view(self.kernel.this_week(scenario.outlook, world), world)
+
+    def _view(self, now: Outlook, world: World) -> dict[str, Array]:
         kernel, ar, net = self.kernel, self.kernel.arithmetic, self.kernel.network
-        xp, routes = ar.xp, net.routes
-        now, held = kernel.this_week(scenario.outlook, world), kernel.holdings(world)
-        due = routes.belt.due(ar, world.transit)[routes.landing]
+        xp = ar.xp
+        held = kernel.holdings(world)
+        at_sea = ar.total(world.transit, self.cargo)
         bounded = {
             "time": world.week[None],
             "stock": world.stock,
@@ -57,8 +67,8 @@ class Compact(Tables):
             },
         }
         unbounded = {
-            "inbound": inbound(kernel, held)[self.receivers],
-            "arriving": ar.total(due, routes.landing_stock)[self.receivers],
+            "inbound": at_sea + ar.total(held["queued"], self.waiting),
+            "arriving": ar.total(xp.where(self.lands, world.transit, 0), self.cargo),
             "queue": ar.total(held["queued"], net.queues.queue_gate)[self.gates],
             "in_process": held["in_process"],
             "backlog": world.backlog[self.backlogged],

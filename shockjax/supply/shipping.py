@@ -46,6 +46,8 @@ def _allowed(ar: Arithmetic, requests: Array, banned: Array) -> tuple[Array, Arr
 
 def _fit_edges(ar: Arithmetic, net: Network, requests: Array, edges: Groups, capacity: Array) -> Array:
     """Cut requests of any size pro rata to their edges. Huge ones shrink together first, which keeps their ratios."""
+    if not ar.exact:  # float32 has no grid to stay on, and only needs sums that cannot overflow
+        return ar.fit(ar.xp.minimum(requests, 2.0**100), edges, capacity)
     peak = ar.peak(requests, edges)[edges.of]
     huge = peak > net.request_ceiling
     shrunk = ar.divide(requests * 2.0**-8, ar.xp.where(huge, peak * 2.0**-8, 0))  # 1 / peak alone may be subnormal
@@ -84,7 +86,7 @@ def ship(
 ) -> Departures:
     """Overrides leave first, the default release takes the room that is left, and nodes send from last week's stock."""
     xp, routes, queues, overrides = ar.xp, net.routes, net.queues, net.overrides
-    capacity, banned = ar.quantity(week.capacity), week.banned[routes.trade]
+    capacity, banned = ar.quantity(week.capacity), week.banned
 
     requests = ar.real(orders.flows)
     allowed, nonzero = _allowed(ar, requests, banned[routes.slots])
@@ -106,9 +108,13 @@ def ship(
     if steering:
         sent = sent + ar.total(steering.sent, overrides.route)
     fleet = _fleet_share(ar, net, sent)
-    taken = ar.pick(fleet, routes.fleet, 1)
+
+    def share_on(pool: Int[Array, " ways"]) -> Float[Array, " ways"]:
+        return xp.where(pool < 0, 1, xp.where(pool == 0, fleet[0], fleet[1]))
+
+    taken = share_on(routes.fleet)
     offers = [Offer(released, taken[routes.onward])]
     if steering:
         depths = draw_overrides(ar, overrides, waiting, steering.sent)
-        offers += map(Offer, depths, (ar.pick(fleet, pools, 1) for pools in overrides.round_fleet))
+        offers += map(Offer, depths, map(share_on, overrides.round_fleet))
     return Departures(ar.scale(sent, taken), rewrite(ar, waiting, offers), invalid)

@@ -5,12 +5,12 @@ is the queue's length, a cohort at which some limit is reached can be found by b
 head of a queue is one subtraction.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shockjax.core.arithmetic import Arithmetic, Groups
+from shockjax.core.arithmetic import Arithmetic, strides
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.supply.ways import Overrides, Queues
 
@@ -22,10 +22,6 @@ class Waiting(NamedTuple):
     arrivals: Float[Array, " queues"]
     cohort: Int[Array, ""]
 
-    def through(self, ar: Arithmetic, queue: Int[Array, " picks"], cohort: Int[Array, " picks"]) -> Array:
-        """What these queues hold of the cohorts up to the given ones."""
-        return self.book[queue, cohort] + ar.xp.where(cohort >= self.cohort, self.arrivals[queue], 0)
-
 
 class Offer(NamedTuple):
     """Each queue offers its cargo up to a depth, from where its previous offer ended; the fleet takes a share."""
@@ -35,16 +31,12 @@ class Offer(NamedTuple):
 
 
 def _straddle(
-    ar: Arithmetic, held: Callable[[Array], Array], groups: Groups, limit: Float[Array, " groups"], cohorts: int
-) -> tuple[Array, Array, Array]:
-    """Find the cohort in which each group reaches its limit; `held` gives its members' cargo up to a cohort.
-
-    Returns each member's cargo before that cohort and inside it, and what is left of each limit for it.
-    """
-    whole = ar.last_where(lambda cohort: ar.total(held(cohort[groups.of]), groups) <= limit, limit.shape, cohorts)
-    before = held(whole[groups.of])
-    inside = ar.positive(held(ar.xp.minimum(whole + 1, cohorts - 1)[groups.of]) - before)
-    return before, inside, ar.positive(limit - ar.total(before, groups))
+    ar: Arithmetic, waiting: Waiting, queue: Int[Array, " picks"], whole: Int[Array, " picks"]
+) -> tuple[Array, Array]:
+    """What these queues hold up to the given cohorts, and in the cohort after that."""
+    last = waiting.book.shape[1] - 1
+    before, after = (ar.entries(waiting.book, queue, cohort) for cohort in (whole, ar.xp.minimum(whole + 1, last)))
+    return before, ar.xp.where(whole == last, waiting.arrivals[queue], ar.positive(after - before))
 
 
 def release(
@@ -55,31 +47,39 @@ def release(
     exit_room: Float[Array, " exits"],
     gate_room: Float[Array, " gates"],
 ) -> Float[Array, " queues"]:
-    """The default release of the free queues: cohort by cohort, and pro rata in the one that meets a limit."""
+    """The default release of the free queues: cohort by cohort, and pro rata in the one that meets a limit.
 
-    def in_queue(cohort: Int[Array, " queues"]) -> Float[Array, " queues"]:
-        return ar.xp.where(free, waiting.through(ar, np.arange(len(free)), cohort), 0)
+    One bisection finds the last whole cohort of every exit. A gate's exits probe the same cohorts, until one is full
+    at a cohort that the gate still passes. From then on it counts as full, and searches on by itself.
+    """
+    xp, exits, gates, everyone = ar.xp, queues.exits, queues.gates, np.arange(len(free))
+    whole, full = xp.zeros(exits.size, np.int32), xp.zeros(exits.size, bool)
+    for stride in strides(queues.cohorts):
+        held = ar.total(xp.where(free, ar.entries(waiting.book, everyone, (whole + stride)[exits.of]), 0), exits)
+        fits = held <= exit_room
+        passes = (ar.total(xp.where(fits & ~full, held, exit_room), gates) <= gate_room)[gates.of]
+        whole, full = xp.where(fits & (full | passes), whole + stride, whole), full | (passes & ~fits)
 
-    def oldest(held: Callable[[Array], Array], groups: Groups, limit: Array) -> Array:
-        before, inside, room = _straddle(ar, held, groups, limit, queues.cohorts)
-        return before + ar.fit(inside, groups, room)
-
-    fits_exit = oldest(in_queue, queues.exits, exit_room)
-    return oldest(lambda cohort: ar.xp.minimum(in_queue(cohort), fits_exit), queues.queue_gate, gate_room)
+    before, inside = (xp.where(free, part, 0) for part in _straddle(ar, waiting, everyone, whole[exits.of]))
+    gone, next_up = ar.total(before, exits), ar.total(inside, exits)
+    offered = xp.minimum(next_up, ar.positive(exit_room - gone))
+    gate_left = ar.positive(gate_room - ar.total(gone + xp.where(full, offered, 0), gates))
+    granted = xp.where(full, offered, ar.fit(xp.where(full, 0, offered), gates, gate_left))
+    return before + ar.scale(inside, ar.share(granted, next_up)[exits.of])
 
 
 def draw_overrides(
     ar: Arithmetic, overrides: Overrides, waiting: Waiting, sent: Float[Array, " override_slots"]
 ) -> list[Float[Array, " queues"]]:
     """How deep the overrides reach into each queue, round by round. They take the oldest cargo of any lane."""
-
-    def held(cohort: Int[Array, " draws"]) -> Float[Array, " draws"]:
-        return waiting.through(ar, overrides.draw_queue, cohort)
-
     turns, reach = overrides.draw_turn, ar.total(sent[overrides.claim_slot], overrides.claim_turn)
-    before, inside, room = _straddle(ar, held, turns, reach, waiting.book.shape[1])
-    ahead = ar.total(inside[overrides.ahead_draw], overrides.ahead_of)
-    depth = before + ar.xp.minimum(inside, ar.positive(room[turns.of] - ahead))
+    whole = ar.xp.zeros(turns.size, np.int32)
+    for stride in strides(waiting.book.shape[1]):
+        held = ar.total(ar.entries(waiting.book, overrides.draw_queue, (whole + stride)[turns.of]), turns)
+        whole = ar.xp.where(held <= reach, whole + stride, whole)
+    before, inside = _straddle(ar, waiting, overrides.draw_queue, whole[turns.of])
+    left = (reach - ar.total(before, turns))[turns.of] - ar.total(inside[overrides.ahead_draw], overrides.ahead_of)
+    depth = before + ar.xp.minimum(inside, ar.positive(left))
     return [ar.pick(depth, draws) for draws in overrides.round_draw]
 
 

@@ -79,10 +79,12 @@ class Routes(Tables):
         self.edge = grouped((route.edge for route in self.names), edges.names).of
         self.trade = grouped((route[:2] for route in self.names), edges.trades).of
         self.belt = Conveyor(ints(edge.tau for edge, _ in on))
+        self.by_edge, self.by_trade = Groups(self.edge, len(edges.names)), Groups(self.trade, len(edges.trades))
         self.slot_edge = Groups(self.edge[self.slots], len(edges.names))
         self.slot_stock = grouped(((edge.tail, good) for edge, good in on[self.slots]), stocks.names)
         self.landing = np.flatnonzero([edge.head not in graph.straits for edge, _ in on])
         self.landing_stock = grouped(((on[r][0].head, on[r][1]) for r in self.landing), stocks.names)
+        self.from_strait = slice(len(slots), None)
         self.destination = grouped(((graph.path(route)[-1].head, route.good) for route in self.names), stocks.names)
         self.salvage = reals(graph.nodes[edge.head].stock[good].salvage for edge, good in on)
 
@@ -139,7 +141,7 @@ class Queues(Tables):
         # The book's columns: an empty one, the weeks in which the starting lots came, and the episode's weeks.
         self.early_weeks = sorted({lot.arrival_week for lot in graph.file.initial_state.queue_lots})
         self.first_cohort = 1 + len(self.early_weeks)
-        self.cohorts = self.first_cohort + graph.file.T
+        self.cohorts = -(-(self.first_cohort + graph.file.T) // 8) * 8  # whole vector registers
 
 
 class Overrides(Tables):

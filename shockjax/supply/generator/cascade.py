@@ -19,11 +19,11 @@ from shockjax.supply.generator.buffers import Pile, buffer_sizes
 from shockjax.supply.generator.catalogue import Catalogue
 from shockjax.supply.generator.dice import Seed, roll
 from shockjax.supply.generator.regimes import (
-    SEARCH,
     History,
     RegimeLaw,
     candidates_needed,
     drift,
+    last_where,
     tilt_below_peak,
 )
 
@@ -68,7 +68,7 @@ class Cascade:
         words = dice.words(key, 2, candidates_needed(pace * (self.regimes.past + self.regimes.weeks)))
         (seed,), (wait, which, luck) = roll((words[0], words[1]), 1, 3)
         before = np.where(rates[::-1].cumsum()[::-1] > 0, (rates.cumsum() - rates) / pace, 2)
-        origin = SEARCH.last_where(lambda origin: look_up(before, origin) <= which, which.shape, len(rates))
+        origin = last_where(lambda origin: look_up(before, origin) <= which, which.shape, len(rates))
         return seed, origin, self.regimes.weeks + jnp.log(wait).cumsum() / pace, luck
 
     def _strait_risk(self, key: Key, strait: Int[Array, " events"], week: Int[Array, " events"]) -> Array:

@@ -13,7 +13,7 @@ from shockjax.supply.generator import dice
 from shockjax.supply.generator.cascade import Cascade, Sprouts, look_up, week_of
 from shockjax.supply.generator.catalogue import Catalogue
 from shockjax.supply.generator.laws import Laws
-from shockjax.supply.generator.regimes import SEARCH, History, RegimeLaw
+from shockjax.supply.generator.regimes import History, RegimeLaw, last_where
 from shockjax.supply.generator.settings import Settings
 from shockjax.supply.reach import Atlas
 
@@ -48,7 +48,7 @@ class Generator:
         kind, region = look_up(cat.form_type, sprouts.form), look_up(cat.origin_region, sprouts.origin)
         week, conflict = week_of(sprouts.onset), kind == ev.CONFLICT
 
-        choice = SEARCH.last_where(
+        choice = last_where(
             lambda choice: look_up(cat.target_from, kind, region, choice) <= aim, aim.shape, cat.target_from.shape[-1]
         )
         at, target, good, other = look_up(cat.target_table, kind, region, choice).T

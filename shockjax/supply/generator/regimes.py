@@ -5,6 +5,7 @@ which a chain can move; at each it moves with the true chance divided by that ra
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -13,7 +14,7 @@ import numpy as np
 from scipy.linalg import expm, logm
 from scipy.special import ndtr, pdtrc
 
-from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.arithmetic import strides
 from shockjax.core.types import Array, Bool, Float, Int, Key
 from shockjax.supply.generator import dice
 from shockjax.supply.generator.settings import Latent, Settings
@@ -22,7 +23,6 @@ from shockjax.supply.reach import Atlas
 
 PEACE, MINOR, WAR = range(3)
 MAX_CANDIDATES = 200_000
-SEARCH = Arithmetic("jax")
 
 
 def candidates_needed(mean: float) -> int:
@@ -30,6 +30,15 @@ def candidates_needed(mean: float) -> int:
     require(mean <= MAX_CANDIDATES, f"the generator's rates give over {MAX_CANDIDATES:,} candidate events a scenario")
     counts = np.arange(int(mean + 10 * math.sqrt(mean) + 30))
     return int(np.argmax(pdtrc(counts, mean) < 1e-10)) + 2
+
+
+def last_where(holds: Callable[[Array], Array], shape: tuple[int, ...], length: int) -> Int[Array, " *shape"]:
+    """Bisect for the last index below `length` at which `holds`, which is true at 0 and turns false once."""
+
+    def probe(found: Array, stride: Array) -> tuple[Array, None]:
+        return jnp.where(holds(found + stride), found + stride, found), None
+
+    return jax.lax.scan(probe, jnp.zeros(shape, np.int32), np.fromiter(strides(length), np.int32))[0]
 
 
 def _divisor(risk: Latent) -> float:
@@ -60,7 +69,7 @@ class Path(NamedTuple):
 
     def at(self, chain: Int[Array, " *#points"], week: Int[Array, " *points"]) -> Int[Array, " *points"]:
         shape = jnp.broadcast_shapes(jnp.shape(chain), week.shape)
-        move = SEARCH.last_where(lambda move: self.weeks[move, chain] <= week, shape, len(self.weeks))
+        move = last_where(lambda move: self.weeks[move, chain] <= week, shape, len(self.weeks))
         return self.states[move, chain]
 
 
