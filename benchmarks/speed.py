@@ -139,8 +139,7 @@ def measure(name: str) -> None:
 
 if __name__ == "__main__":
     print(f"{jax.devices()[0].device_kind}, Python {platform.python_version()}, jax {jax.__version__}\n")
-    print(
-        "| Network | Interface | Batch | Weeks or draws a second | Times the original | Compile, s |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Network | Interface | Batch | Weeks or draws a second | Times the original | Compile, s |")
+    print("|---|---|--:|--:|--:|--:|")
     for network in sys.argv[1:] or CPU_BATCHES:
         measure(network)

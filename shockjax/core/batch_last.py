@@ -86,7 +86,8 @@ def _run(traced: Any, inputs: Sequence[Value], size: int) -> list[Value]:
     values |= dict(zip(program.invars, inputs, strict=True))
 
     def read(var: Any) -> Value:
-        return Value(jnp.asarray(var.val, var.aval.dtype), None) if isinstance(var, Literal) else values[var]
+        dtype = var.aval.dtype
+        return Value(jnp.asarray(var.val, dtype), None) if isinstance(var, Literal) else values[var]
 
     for equation in program.eqns:
         values |= dict(zip(equation.outvars, _apply(equation, list(map(read, equation.invars)), size), strict=True))
@@ -104,10 +105,11 @@ def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
             Value(array, 0 if mapped else None) for array, mapped in zip(arrays, jax.tree.leaves(batched), strict=True)
         ]
         member = [jax.ShapeDtypeStruct(array.shape[axis is not None :], array.dtype) for array, axis in values]
-        traced, like = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(member))
+        traced, like = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(structure, member))
         results, structure = _run(traced, values, size), jax.tree.structure(like)
         arrays = [value.array if value.axis is None else value.laid_out(0, size) for value in results]
-        return structure.unflatten(arrays), structure.unflatten([value.axis is not None for value in results])
+        mapped = [value.axis is not None for value in results]
+        return jax.tree.unflatten(structure, arrays), jax.tree.unflatten(structure, mapped)
 
     # Reverse mode cannot pass through a custom vmap rule, so derivatives are taken of the plain function.
     def derivative(inputs: Tree, tangents: Tree) -> tuple[Tree, Tree]:
@@ -115,7 +117,8 @@ def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
         moving = {place: change for place, change in enumerate(changes) if not isinstance(change, SymbolicZero)}
 
         def of_moving(moved: dict[int, Array]) -> Tree:
-            return function(*structure.unflatten([moved.get(place, array) for place, array in enumerate(arrays)]))
+            merged = [moved.get(place, array) for place, array in enumerate(arrays)]
+            return function(*jax.tree.unflatten(structure, merged))
 
         return jax.jvp(of_moving, ({place: arrays[place] for place in moving},), (moving,))
 

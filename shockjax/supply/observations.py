@@ -22,7 +22,8 @@ class Compact(Tables):
         self.kernel, net = kernel, kernel.network
         routes, stocks, lines = net.routes, net.stocks, net.lines
         self.receivers = np.unique(routes.destination.of[routes.belt.leads > 0])
-        receiver, route = np.searchsorted(self.receivers, routes.destination.of), routes.belt.cells.of
+        receiver: Array = np.searchsorted(self.receivers, routes.destination.of)
+        route = routes.belt.cells.of
         self.cargo = Groups(receiver[route], len(self.receivers))
         self.waiting = Groups(receiver[net.queues.feeder], len(self.receivers))
         self.lands = np.isin(route, routes.landing) & (routes.belt.wait == 0)
