@@ -21,6 +21,7 @@ ELEMENTWISE = {
     *("lt", "le", "gt", "ge", "eq", "ne", "and", "or", "not", "select_n"),
 }
 KEEP_LAYOUT = {"pad", "slice", "broadcast_in_dim", "squeeze"}
+SHORT = 30  # entries of a vector
 IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
@@ -94,6 +95,13 @@ def _run(traced: Any, inputs: Sequence[Value], size: int) -> list[Value]:
     return list(map(read, program.outvars))
 
 
+def _entered(array: Array, mapped: bool) -> Value:
+    """Long vectors are transposed once; without the barrier XLA does it again in every loop that reads them."""
+    if mapped and array.ndim == 2 and array.shape[1] > SHORT:
+        return Value(jax.lax.optimization_barrier(array.T), 1)
+    return Value(array, 0 if mapped else None)
+
+
 def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
     """The same function, with this rule under `vmap`. It must not close over traced values."""
     batchable = jax.custom_batching.custom_vmap(function)
@@ -101,10 +109,9 @@ def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
     @batchable.def_vmap
     def over_batch(size: int, batched: Tree, *inputs: Tree) -> tuple[Tree, Tree]:
         arrays, structure = jax.tree.flatten(inputs)
-        values = [
-            Value(array, 0 if mapped else None) for array, mapped in zip(arrays, jax.tree.leaves(batched), strict=True)
-        ]
-        member = [jax.ShapeDtypeStruct(array.shape[axis is not None :], array.dtype) for array, axis in values]
+        pairs = list(zip(arrays, jax.tree.leaves(batched), strict=True))
+        values = [_entered(array, mapped) for array, mapped in pairs]
+        member = [jax.ShapeDtypeStruct(array.shape[mapped:], array.dtype) for array, mapped in pairs]
         traced, like = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(structure, member))
         results, structure = _run(traced, values, size), jax.tree.structure(like)
         arrays = [value.array if value.axis is None else value.laid_out(0, size) for value in results]
