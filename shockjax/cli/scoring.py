@@ -73,7 +73,7 @@ def compare(
     env, (one, other) = _open([first, second], env_name, intensity, generator)
     with shared.progress_bar("Scoring") as report:
         result = evaluation.compare(env, one, other, episodes, report)
-    verdict = f"{first} minus {second}: {result.difference:+.3f} ({shared.interval_text(result.interval)})"
+    verdict = f"{first} minus {second}: {result.difference:+z.3f} ({shared.interval_text(result.interval)})"
     text = "\n".join([shared.score_text(first, result.first), shared.score_text(second, result.second), verdict])
     shared.show(result._asdict() | {"first": result.first._asdict(), "second": result.second._asdict()}, text, as_json)
 

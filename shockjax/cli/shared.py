@@ -49,12 +49,12 @@ def show(result: dict[str, Any], text: str, as_json: bool) -> None:
 
 
 def interval_text(interval: tuple[float, float] | None) -> str:
-    return f"90% interval {interval[0]:.3f} to {interval[1]:.3f}" if interval else "too few episodes for an interval"
+    return f"90% interval {interval[0]:z.3f} to {interval[1]:z.3f}" if interval else "too few episodes for an interval"
 
 
 def score_text(policy: str, result: Score) -> str:
     lines = [
-        f"{policy} on {result.env}: score {result.score:.3f} ({interval_text(result.interval)})",
+        f"{policy} on {result.env}: score {result.score:z.3f} ({interval_text(result.interval)})",
         f"  {len(result.rows)} episodes from {result.source}, root {result.root}, intensity {result.intensity};"
         " 0 is the naive rule, 1 the clairvoyant plan",
     ]

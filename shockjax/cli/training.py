@@ -65,5 +65,5 @@ def train(
     training_facts = {"run": str(folder), "steps": curve[-1].steps, "seconds": round(curve[-1].seconds, 1)}
     result = trained._asdict() | {"untrained_score": untrained.score} | training_facts
     write_json(folder / "score.json", result)
-    text = f"{shared.score_text('PPO', trained)}\n  untrained: {untrained.score:.3f}\nSaved the run in {folder}"
+    text = f"{shared.score_text('PPO', trained)}\n  untrained: {untrained.score:z.3f}\nSaved the run in {folder}"
     shared.show(result, text, as_json)
