@@ -9,19 +9,28 @@ from shockjax.registry import make
 from shockjax.scoring.evaluation import compare, score
 from shockjax.scoring.records import replay
 from shockjax.scoring.references import baseline
+from shockjax.submission import LIMITS, Limits, build_submission
+from shockjax.submission.docker import build_image
+from shockjax.submission.runner.loading import load_agent_class, unload_agent
 
 __all__ = [
+    "LIMITS",
     "AutoReset",
     "BufferFullError",
     "InputError",
+    "Limits",
     "Rules",
     "ShockjaxError",
     "SolverError",
     "baseline",
+    "build_image",
+    "build_submission",
     "compare",
+    "load_agent_class",
     "make",
     "replay",
     "rollout",
     "score",
     "stack",
+    "unload_agent",
 ]

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from shockjax.cli.scoring import compare, replay, score
+from shockjax.cli.submissions import check
 from shockjax.cli.training import train
 from shockjax.core.errors import ShockjaxError
 
@@ -14,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, score, compare, replay):
+for command in (train, score, compare, replay, check):
     app.command()(command)
 
 

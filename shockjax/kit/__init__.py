@@ -1,0 +1,1 @@
+"""The agent kit: play and score agents that follow ShockBench's contract."""

@@ -1,0 +1,21 @@
+"""The entry point. Its one argument is JSON: the agent's `folder` and, outside a container, the `sandbox`."""
+
+import json
+import os
+import site
+import sys
+
+
+def main() -> None:
+    settings, guards = json.loads(sys.argv.pop()), []
+    if (sandbox := settings.get("sandbox")) and os.name == "posix":
+        from .confinement import confine
+        from .warden import leave_a_warden
+
+        leave_a_warden()
+        guards = confine(settings["folder"], **sandbox)  # before NumPy can start a thread, which would be free
+    site.setquit()  # `exit`, which `python -S` lacks and the server has
+
+    from .serve import serve
+
+    serve(settings["folder"], guards)
