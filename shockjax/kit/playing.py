@@ -3,7 +3,6 @@
 import math
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -14,7 +13,7 @@ from shockjax.core.errors import InputError
 from shockjax.submission import players
 from shockjax.submission.limits import LIMITS, Limits
 from shockjax.submission.packages import gather
-from shockjax.submission.packing import clean_copy
+from shockjax.submission.packing import clean_copy, scratch_folder
 from shockjax.submission.players import Allowance, Player
 from shockjax.submission.sandbox import Sandbox
 from shockjax.submission.source import AGENT_FILE
@@ -44,12 +43,6 @@ class Played(NamedTuple):
     first_error: str | None  # "week 3: KeyError: 'x' (agent.py, line 9)"; week 0 is the import and Agent(config)
     cpu_seconds: tuple[float | None, ...]  # None once the agent's process is gone
     facts: dict[str, Any]  # the player's own, such as `stderr`
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="shockjax-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
 
 
 @contextmanager

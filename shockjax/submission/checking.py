@@ -138,8 +138,10 @@ def _check_bzip2(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
     del packed.CRC
     with bz2.open(zipped.open(packed)) as content:
-        if content.seek(entry.file_size + 1) > entry.file_size:
-            raise SubmissionError("size_mismatch", f"{entry.filename!r} holds more than the zip says")
+        room = entry.file_size
+        while chunk := content.read(CHUNK):
+            if (room := room - len(chunk)) < 0:
+                raise SubmissionError("size_mismatch", f"{entry.filename!r} holds more than the zip says")
 
 
 def chunks(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:

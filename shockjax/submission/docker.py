@@ -36,11 +36,11 @@ METER = (
 )
 
 
-def _call(docker: Sequence[str], *arguments: str, **options: Any) -> str:
-    """What the command prints. `options` are those of `subprocess.run`."""
-    options = {"input": b"", "capture_output": True, "timeout": CALL_SECONDS} | options
+def _call(docker: Sequence[str], *arguments: str, given: bytes = b"", quiet: bool = True) -> str:
+    """What the command prints. Only one that is `given` input, a build, may take as long as it needs."""
+    seconds = None if given else CALL_SECONDS
     try:
-        done = subprocess.run([*docker, *arguments], **options)
+        done = subprocess.run([*docker, *arguments], input=given, capture_output=quiet, timeout=seconds)
     except OSError as error:
         raise IsolationError(f"cannot run {docker[0]}: {error.strerror}") from error
     except subprocess.TimeoutExpired:
@@ -106,7 +106,7 @@ def build_image(
     """
     _require_engine(docker)
     options = ["--platform", PLATFORM, "--tag", tag, "--build-arg", f"TORCH_INDEX={torch_index or ''}"]
-    _call(docker, "build", *options, "-", input=build_context(), capture_output=quiet, timeout=None)
+    _call(docker, "build", *options, "-", given=build_context(), quiet=quiet)
     return image_id(tag, docker)
 
 

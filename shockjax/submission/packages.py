@@ -1,8 +1,12 @@
 """The scoring image's packages, and a folder in which a child process finds those that are installed here."""
 
 import shutil
-from importlib.util import find_spec
+import subprocess
+import sys
+from importlib.util import cache_from_source, find_spec
 from pathlib import Path
+
+import numpy as np
 
 from shockjax.submission.remote import RUNNER
 
@@ -45,6 +49,13 @@ def missing_packages() -> list[str]:
     return sorted(name for name in IMAGE if not _installed(name))
 
 
+def _leave_bytecode(library: Path) -> None:
+    """The child writes none, so where NumPy was installed without any, each episode would compile it again."""
+    if not Path(cache_from_source(str(Path(np.__file__).parent / "random" / "__init__.py"))).exists():
+        code = "import sys; sys.path.append(sys.argv[1]); import numpy.random"
+        subprocess.run([sys.executable, "-I", "-S", "-c", code, library], capture_output=True)
+
+
 def gather(library: Path, with_image: bool) -> list[Path]:
     """Fill a new folder with the runner and links to the image's packages. Returns where the links lead."""
     shutil.copytree(RUNNER_FOLDER, library / RUNNER)
@@ -54,4 +65,6 @@ def gather(library: Path, with_image: bool) -> list[Path]:
             (library / path.name).symlink_to(path.resolve(), path.is_dir())
         except OSError:  # Windows grants links only in developer mode
             (shutil.copytree if path.is_dir() else shutil.copy)(path, library / path.name)
+    if with_image:
+        _leave_bytecode(library)
     return paths

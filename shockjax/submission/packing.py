@@ -6,6 +6,7 @@ import stat
 import tempfile
 import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -97,10 +98,21 @@ def extract_submission(zip_path: PathLike, dest: PathLike, limits: SubmissionLim
     return replace(checked, root=root)
 
 
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder. Whatever an agent leaves in it, removing it never fails."""
+    folder = tempfile.mkdtemp(prefix="shockjax-")
+    try:
+        yield Path(folder).resolve()
+    finally:
+        with suppress(RecursionError):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def clean_copy(submission: Path, dest: Path, limits: SubmissionLimits) -> Submission:
     """Check a zip or a folder, and put in `dest` what the server would run."""
     if not submission.is_dir():
         return extract_submission(submission, dest, limits)
-    with tempfile.TemporaryDirectory(prefix="shockjax-") as scratch:
-        packed = _pack(submission, Path(scratch, "submission.zip"), (), zipfile.ZIP_STORED, limits)
+    with scratch_folder() as scratch:
+        packed = _pack(submission, scratch / "submission.zip", (), zipfile.ZIP_STORED, limits)
         return extract_submission(packed, dest, limits)

@@ -2,10 +2,10 @@
 
 import json
 import os
+import re
 import signal
 import site
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from shockjax.core.files import cache_folder, data_folder
 from shockjax.submission.channel import Channel
 from shockjax.submission.limits import Limits, size_in_bytes
+from shockjax.submission.packing import scratch_folder
 from shockjax.submission.players import Player
 from shockjax.submission.remote import LAUNCH, ONE_THREAD, IsolationError, Remote, Stopped
 from shockjax.submission.runner import linux
@@ -23,6 +24,7 @@ from shockjax.submission.runner import linux
 if TYPE_CHECKING:
     import psutil
 
+UNIX = os.name == "posix"  # elsewhere there is no warden and no confinement
 PYTHON = (sys.executable, "-I", "-S", "-B")  # no environment, no site-packages, no bytecode written
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT")  # without the last two, Python may not start
 WARDEN_SECONDS = 1.0  # to clear up in, before we do it ourselves
@@ -71,14 +73,14 @@ class Child(Remote):
         import psutil
 
         leader, pids = self.channel.process.pid, set()
-        if os.name == "posix":
+        if UNIX:
             for pid in psutil.pids():
                 try:
                     if os.getsid(pid) == leader:
                         pids.add(pid)
                 except OSError:
                     continue
-        if (detached_too or os.name != "posix") and self.channel.process.poll() is None:
+        if (detached_too or not UNIX) and self.channel.process.poll() is None:
             with suppress(psutil.Error):
                 pids |= {leader, *(child.pid for child in psutil.Process(leader).children(recursive=True))}
         self._known = {pid: process for pid, process in self._known.items() if pid in pids}
@@ -89,7 +91,7 @@ class Child(Remote):
 
     def meter(self) -> float:
         caps, everyone = self.limits.container, self._processes()
-        agents = [process for process in everyone if os.name != "posix" or process.pid != self.channel.process.pid]
+        agents = [process for process in everyone if not UNIX or process.pid != self.channel.process.pid]
         if _total(agents, lambda process: process.num_threads()) > caps.pids:
             raise Stopped(f"the agent ran more than {caps.pids} processes and threads")
         if all(_total(agents, measure) > size_in_bytes(caps.memory) for measure in (_resident, _own_share)):
@@ -101,7 +103,7 @@ class Child(Remote):
 
         warden = self.channel.process
         if warden.returncode is None:
-            if os.name == "posix":
+            if UNIX:
                 with suppress(OSError):
                     os.killpg(warden.pid, signal.SIGTERM)
                 due = time.monotonic() + WARDEN_SECONDS
@@ -118,9 +120,16 @@ class Child(Remote):
 
 def _hidden() -> list[str]:
     """What the agent may not read, even if it lies in a folder of programs: other packages, episodes, references."""
-    prefixes = [sys.prefix, sys.base_prefix]
-    places = [*site.getsitepackages(prefixes), Path(__file__).parents[1], data_folder(), cache_folder()]
-    return [str(Path(place).resolve()) for place in places]
+    packages = map(Path, site.getsitepackages([sys.prefix, sys.base_prefix]))
+    return [str(place.resolve()) for place in (*packages, Path(__file__).parents[1], data_folder(), cache_folder())]
+
+
+def _shared_libraries() -> list[str]:
+    """Those that this process found outside site-packages, and so those that NumPy needs on an unusual system."""
+    with suppress(OSError):
+        loaded = re.findall(r" (/.*\.so[.\d]*)$", os.fsdecode(Path("/proc/self/maps").read_bytes()), re.MULTILINE)
+        return sorted({path for path in loaded if "site-packages" not in path})
+    return []
 
 
 @dataclass(frozen=True)
@@ -139,21 +148,21 @@ class Sandbox:
         if sys.platform == "linux" and not landlock:
             linux.prctl(linux.SET_DUMPABLE, 0)  # the other way to close our memory to our own user's processes
         sandbox = {
-            "packages": list(map(str, self.packages)),
+            "packages": [*map(str, self.packages), *_shared_libraries()],
             "hidden": _hidden(),
             "landlock": landlock,
             "max_data": 2 * size_in_bytes(caps.memory) + (1 << 30),  # only a backstop: it counts untouched pages too
             "max_file": size_in_bytes(caps.tmpfs),
         }
-        settings = json.dumps({"folder": str(self.folder), "sandbox": sandbox})
+        settings = json.dumps({"folder": str(self.folder), "sandbox": sandbox if UNIX else None})
         return [*self.python, "-u", "-c", LAUNCH, str(self.library), settings]
 
     @contextmanager
     def __call__(self) -> Iterator[Player]:
         """A fresh process with a fresh, empty home, for one episode."""
-        with tempfile.TemporaryDirectory(prefix="shockjax-home-", ignore_cleanup_errors=True) as home:
+        with scratch_folder() as home:
             variables = {name: os.environ[name] for name in INHERITED if name in os.environ} | ONE_THREAD
-            variables |= {"HOME": home, "TMPDIR": home, "PYTHONPATH": str(self.library), **self.variables}
+            variables |= {"HOME": str(home), "TMPDIR": str(home), "PYTHONPATH": str(self.library), **self.variables}
             try:
                 channel = Channel(
                     self._command(), self.limits.max_reply_bytes, env=variables, cwd=home, start_new_session=True

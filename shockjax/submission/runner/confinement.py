@@ -16,7 +16,7 @@ SYSTEM_FACTS = (
 )
 
 
-def _apart_from(path: Path, hidden: list[Path]) -> Iterator[tuple[str, int]]:
+def apart_from(path: Path, hidden: list[Path]) -> Iterator[tuple[str, int]]:
     """Rules to read all of a path but what is hidden. Landlock can only allow, so a hidden folder's siblings are."""
     if path in hidden:
         return
@@ -27,15 +27,17 @@ def _apart_from(path: Path, hidden: list[Path]) -> Iterator[tuple[str, int]]:
     with suppress(OSError):
         for inner in path.iterdir():
             if not inner.is_symlink():
-                yield from _apart_from(inner, hidden)
+                yield from apart_from(inner, hidden)
 
 
 def _rules(folder: str, packages: list[str], hidden: list[str]) -> Iterator[tuple[str, int]]:
     imports = {Path(entry).resolve() for entry in sys.path if entry}
     secrets = [path for path in map(Path, hidden) if path not in imports and path.exists()]
-    python = [sys.executable, Path(sys.executable).parents[1] / "pyvenv.cfg", Path(sys.base_prefix, sys.platlibdir)]
-    for path in imports | {Path(place).resolve() for place in (folder, *packages, *python, *PROGRAMS, *SYSTEM_FACTS)}:
-        yield from _apart_from(path, secrets)
+    python = (sys.executable, Path(sys.executable).parents[1] / "pyvenv.cfg", Path(sys.base_prefix, sys.platlibdir))
+    libraries = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    readable: list[str | Path] = [folder, *packages, *libraries, *python, *PROGRAMS, *SYSTEM_FACTS]
+    for path in imports | {Path(place).resolve() for place in readable}:
+        yield from apart_from(path, secrets)
     yield os.environ["TMPDIR"], EVERYTHING
     yield from ((device, READ | WRITE | TRUNCATE) for device in ("/dev/null", "/dev/zero"))
     yield "/dev/shm", READ | WRITE | TRUNCATE | CREATE | REMOVE  # for multiprocessing; others' files are not listed

@@ -15,9 +15,15 @@ def _modules_named(names: set[str]) -> dict[str, ModuleType]:
     return {name: module for name, module in list(sys.modules.items()) if name.partition(".")[0] in names}
 
 
-def _is_from(folder: Path, name: str) -> bool:
-    file = getattr(sys.modules.get(name), "__file__", None)
-    return bool(file) and Path(file or "").resolve().parent in (folder, folder / name)
+def _own_names(folder: Path) -> set[str]:
+    """What the agent would import from its folder, apart from what this process has imported from there itself."""
+    names = set()
+    for path in (*folder.glob("*.py"), *{path.parent for path in folder.glob("*/*.py")}):
+        name, file = (path.name, path / "__init__.py") if path.is_dir() else (path.stem, path)
+        loaded = getattr(sys.modules.get(name), "__file__", None)
+        if not loaded or (file.exists() and Path(loaded).resolve() != file.resolve()):
+            names.add(name)
+    return names - {"__main__", *sys.builtin_module_names}
 
 
 def _restore(folder: Path, names: set[str], displaced: dict[str, ModuleType]) -> None:
@@ -38,8 +44,7 @@ def load_agent_class(path: str | os.PathLike[str], module_name: str = "agent") -
     unload_agent()
     file = (Path(path, "agent.py") if Path(path).is_dir() else Path(path)).resolve()
     folder, code = file.parent, compile(file.read_bytes(), file, "exec", dont_inherit=True)
-    beside = {path.stem for path in folder.glob("*.py")} | {path.parent.name for path in folder.glob("*/*.py")}
-    names = {name for name in beside - {"__main__"} if not _is_from(folder, name)} | {module_name}
+    names = _own_names(folder) | {module_name}
     displaced = {name: sys.modules.pop(name) for name in _modules_named(names)}
     _undo.callback(_restore, folder, names, displaced)
     sys.path.insert(0, str(folder))

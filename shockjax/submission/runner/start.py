@@ -1,14 +1,13 @@
-"""The entry point. Its one argument is JSON: the agent's `folder` and, outside a container, the `sandbox`."""
+"""The entry point. Its one argument is JSON: the agent's `folder` and, on Unix outside a container, the `sandbox`."""
 
 import json
-import os
 import site
 import sys
 
 
 def main() -> None:
     settings, guards = json.loads(sys.argv.pop()), []
-    if (sandbox := settings.get("sandbox")) and os.name == "posix":
+    if sandbox := settings.get("sandbox"):
         from .confinement import confine
         from .warden import leave_a_warden
 

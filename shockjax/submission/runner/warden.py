@@ -31,7 +31,7 @@ def leave_a_warden() -> None:
     with suppress(OSError):
         os.setpgid(agent, agent)  # whichever of the two runs first
     signal.signal(signal.SIGTERM, end_group)
-    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == scorer or end_group())
+    signal.signal(signal.SIGALRM, lambda *_: None if os.getppid() == scorer else end_group())
     signal.setitimer(signal.ITIMER_REAL, WATCH_SECONDS, WATCH_SECONDS)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     code = 1
