@@ -22,8 +22,9 @@ def make(
 ) -> SupplyEnv:
     """Build `supply/tiny`, `supply/small`, `supply/full`, or the network in a file.
 
-    `action`, `observation`, `reward` and `rules` choose the middleware, by name or as objects. `generator` changes
-    the law of scenarios. `exact` selects the scoring arithmetic, and `backend="numpy"` runs without JAX.
+    `action`, `observation`, `reward` and `rules` choose the middleware, by name or as objects. `regime` names the
+    information regime, and `generator` changes the law of scenarios. `exact` selects the scoring arithmetic, and
+    `backend="numpy"` runs without JAX.
     """
     parts = {"action": action, "observation": observation, "reward": reward, "rules": rules}
     return SupplyEnv(Task.open(name, intensity, generator), regime=regime, exact=exact, backend=backend, **parts)

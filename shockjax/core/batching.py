@@ -24,3 +24,13 @@ def while_any(unfinished: Callable[[Tree], Array], body: Callable[[Tree], Tree],
     `vmap` would otherwise freeze the finished ones.
     """
     return jax.lax.while_loop(lambda carry: _in_any_member(unfinished(carry)), body, carry)
+
+
+def in_turn_on_cpu(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
+    """The same function. On a CPU, `vmap` runs it for one member after another.
+
+    No member then waits for the longest loop of the batch, and the working memory is one member's.
+    """
+    if jax.default_backend() != "cpu":
+        return function
+    return jax.custom_batching.sequential_vmap(function)

@@ -18,8 +18,7 @@ from shockjax.scoring.statistics import Estimate, estimate, harm_level
 from shockjax.supply.calibration import cut_points
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.episodes import SHOCKBENCH
-from shockjax.supply.events import padded
-from shockjax.supply.scenario import Scenario
+from shockjax.supply.scenario import Scenario, alike
 
 BATCH = 20
 Progress = Callable[[int, int], None]  # done, in all
@@ -58,10 +57,8 @@ def _gain_over(rows: list[dict[str, int]], rival: Any) -> Estimate:
 
 
 def _batch(env: SupplyEnv, scenarios: list[Scenario], size: int) -> Scenario:
-    """One batch, in few distinct shapes so that it seldom compiles again."""
-    events = max(256, 1 << (max(len(scenario.events.type) for scenario in scenarios) - 1).bit_length())
-    alike = [scenario._replace(events=padded(scenario.events, events)) for scenario in scenarios]
-    return env.arithmetic.put(stack((alike * size)[:size] if env.arithmetic.jax else alike))
+    same = alike(scenarios)
+    return env.arithmetic.put(stack((same * size)[:size] if env.arithmetic.jax else same))
 
 
 def score_all(
@@ -80,9 +77,10 @@ def score_all(
         raise InputError(f"{taken} exists already: choose another folder for the records")
     shipped = {row["episode"]: row for row in task.shipped["dev"]} if chosen.source == SHOCKBENCH else {}
     naive = players[first] if policies[first] == "naive" else baseline(env, "naive")
+    anchor = env.with_regime("prediction_free")  # the score's zero is the same in every regime
     cuts, keep, remaining = cut_points(task), week_result(env), chosen.scenarios()
 
-    def play(policy: Policy, batch: Scenario, recording: bool = False) -> tuple[Any, list[int]]:
+    def play(policy: Policy, batch: Scenario, recording: bool = False, env: SupplyEnv = env) -> tuple[Any, list[int]]:
         played = tree_map(np.asarray, rollout(env, policy, batch, keep=keep if recording else None))
         if not (played.state.world.week == task.network.weeks).all():
             raise InputError("a score needs whole episodes, and these rules end them early")
@@ -103,7 +101,7 @@ def score_all(
         if shipped:
             floor, ceiling = ([shipped[n][end] for n in numbers] for end in ("J_naive_cents", "J_clairvoyant_cents"))
         else:
-            floor, ceiling = play(naive, batch)[1], clairvoyant_costs(task.network, scenarios)
+            floor, ceiling = play(naive, batch, env=anchor)[1], clairvoyant_costs(task.network, scenarios)
         for name in players:
             rows[name] += [
                 {

@@ -1,4 +1,4 @@
-"""Action translators. They read only the outlook and the agent's own stocks, never the week's conditions."""
+"""Action translators. They read only what the regime shows and the agent's own stocks."""
 
 from collections.abc import Mapping
 
@@ -11,6 +11,7 @@ from shockjax.supply.conditions import Outlook
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.shipping import HOLD, Orders
+from shockjax.supply.view import ViewedKernel
 
 
 def _check_shape(name: str, value: Array, space: Space) -> None:
@@ -25,14 +26,14 @@ class Shares:
     A slot whose lane has a ban on it sends nothing. Shares are clipped to [0, 1]; NaN and infinity are invalid.
     """
 
-    def __init__(self, kernel: SupplyKernel) -> None:
+    def __init__(self, kernel: ViewedKernel) -> None:
         self.kernel = kernel
         self.space = Box(0, 1, (len(kernel.network.slots),))
         self._batched_flows = kernel.arithmetic.for_batches(self._flows)
 
     def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots"]) -> Orders:
         _check_shape("the action", action, self.space)
-        now = self.kernel.this_week(scenario.outlook, world)
+        now = self.kernel.outlook(scenario, world)
         return Orders(self._batched_flows(now, world.stock, self.kernel.arithmetic.real(action)))
 
     def _flows(self, now: Outlook, stock: Float[Array, " stocks"], share: Float[Array, " slots"]) -> Array:

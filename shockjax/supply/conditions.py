@@ -40,6 +40,9 @@ class Outlook(NamedTuple):
     supply: Float[Array, "*weeks sources"]
     generation: Float[Array, "*weeks grids"]
     fab_capacity: Float[Array, "*weeks fabs"]
+    fab_health: Float[Array, "*weeks fabs"]  # the share of its capacity that conflicts have left
+    fab_overtime: Float[Array, "*weeks fabs"]  # the factor by which it can exceed that
+    plant_health: Float[Array, "*weeks plants"]
     slot_allowed: Bool[Array, "*weeks slots"]  # no ban on the slot's own edge
     path_allowed: Bool[Array, "*weeks slots"]  # no ban anywhere on its lane
     path_open: Float[Array, "*weeks slots"]  # its least open strait
@@ -61,6 +64,31 @@ def _overtime(ar: Arithmetic, net: Network, stopped: Float[Array, "weeks fabs"])
     return 1 + ar.matmul((params.alpha_max - 1) * weights, stopped)
 
 
+def path_outlook(
+    ar: Arithmetic, net: Network, week: Conditions, capacity: Array, strait_open: Array
+) -> dict[str, Float[Array, "*weeks slots"]]:
+    """The outlook's fields for each slot's path. Of `week` it reads what holds all week and is known at its start."""
+    xp, routes = ar.xp, net.routes
+
+    def rows(table: Float[Array, "*weeks items"], index: Array, fill: float) -> Array:
+        """With the weeks last, every look-up moves a whole row. An index of -1 gives `fill`."""
+        return xp.concatenate([table.T, xp.full((1, *table.shape[:-1]), fill, table.dtype)])[index]
+
+    def along(join: Callable[..., Array], table: Float[Array, "*weeks items"], path: Array, fill: float) -> Array:
+        return reduce(join, rows(table, path.T, fill)).T
+
+    premium = routes.war_premium.reshape(3, -1, *[1] * (capacity.ndim - 1))
+    price = week.freight.T[routes.edge] + week.tariff.T[routes.trade]
+    price = price + by_risk(ar, premium, rows(week.war_risk, routes.strait, 0))
+    return {
+        "slot_allowed": ~week.banned[..., routes.slots],
+        "path_allowed": ~along(xp.logical_or, week.banned, routes.path, False),
+        "path_open": along(xp.minimum, strait_open, routes.path_strait, 1),
+        "path_capacity": along(xp.minimum, capacity, routes.path_edge, np.inf),
+        "path_price": along(xp.add, price.T, routes.path, 0),
+    }
+
+
 def weekly_conditions(
     ar: Arithmetic, atlas: Atlas, impact: Impact, demand: Float[Array, "weeks markets"]
 ) -> tuple[Conditions, Outlook]:
@@ -71,7 +99,8 @@ def weekly_conditions(
     capacity = capacity * xp.exp(impact.log_sidelined)
     industry = xp.exp(impact.log_industry)
     health = industry[..., atlas.fab_region]
-    undamaged = _overtime(ar, net, -xp.expm1(impact.log_running[:, atlas.fab_region])) * ar.real(lines.fab_capacity)
+    overtime = _overtime(ar, net, -xp.expm1(impact.log_running[:, atlas.fab_region]))
+    undamaged = overtime * ar.real(lines.fab_capacity)
 
     week = Conditions(
         capacity=capacity[AVERAGE],
@@ -88,15 +117,6 @@ def weekly_conditions(
         banned=((impact.sanctions > 0) | edges.always_banned)[:, routes.trade],
         war_risk=(impact.threats > 0).sum(axis=0, dtype=np.int8),
     )
-
-    def along(join: Callable[..., Array], table: Float[Array, "items weeks"], path: Array, fill: float) -> Array:
-        """Join each slot's legs. With the weeks last, every look-up moves a whole row."""
-        table = xp.pad(table, ((0, 1), (0, 0)), constant_values=fill)
-        return reduce(join, (table[leg] for leg in path.T)).T
-
-    # Prices, bans and risk classes hold for a whole week and are known when it starts.
-    risk = xp.pad(week.war_risk.T, ((0, 1), (0, 0)))[routes.strait]
-    price = week.freight.T[routes.edge] + week.tariff.T[routes.trade] + by_risk(ar, routes.war_premium[..., None], risk)
     return week, Outlook(
         capacity=capacity[OPENING],
         strait_open=strait_open[OPENING],
@@ -104,9 +124,8 @@ def weekly_conditions(
         supply=supply[OPENING],
         generation=generation[OPENING],
         fab_capacity=(undamaged * health)[OPENING],
-        slot_allowed=~week.banned[:, routes.slots],
-        path_allowed=~along(xp.logical_or, week.banned.T, routes.path, False),
-        path_open=along(xp.minimum, strait_open[OPENING].T, routes.path_strait, 1),
-        path_capacity=along(xp.minimum, capacity[OPENING].T, routes.path_edge, np.inf),
-        path_price=along(xp.add, price, routes.path, 0),
+        fab_health=health[OPENING],
+        fab_overtime=overtime[OPENING],
+        plant_health=industry[OPENING][:, atlas.plant_region],
+        **path_outlook(ar, net, week, capacity[OPENING], strait_open[OPENING]),
     )

@@ -30,7 +30,7 @@ class Task:
             raise InputError(f"the intensity must be a number from 0 up to 1, not {intensity!r}")
         self.name, self.network, self.settings, self.intensity = name, network, settings, float(intensity)
         self.start_stock = network.start_stock(self.intensity)
-        self.atlas = Atlas(network)
+        self.atlas = Atlas(network, settings.regimes.dyads)
         self.digest = digest(network.digest, settings.model_dump(mode="json"), self.intensity)
         self.folder = data_folder() / name if name in built_in_names() else None
 

@@ -14,19 +14,18 @@ from shockjax.core.middleware import Rules
 from shockjax.core.types import Key
 from shockjax.supply.actions import Quantities, Shares
 from shockjax.supply.definition import Task
-from shockjax.supply.episodes import episode
-from shockjax.supply.events import padded
-from shockjax.supply.kernel import SupplyKernel
+from shockjax.supply.episodes import drawn_scenario, episode
+from shockjax.supply.information.regimes import DEFAULT_REGIME, Regime, regime_named
+from shockjax.supply.information.signals import check_information
 from shockjax.supply.observations import Compact, Levels
 from shockjax.supply.rewards import Cost, ScaledCost
-from shockjax.supply.scenario import Scenario, build_scenario
+from shockjax.supply.scenario import Scenario
 from shockjax.supply.scenario_files import load_scenario, save_scenario
-
-REGIMES = ("prediction_free",)
+from shockjax.supply.view import ViewedKernel
 
 
 class SupplyEnv(Env):
-    kernel: SupplyKernel
+    kernel: ViewedKernel
     named_parts: ClassVar[dict[str, dict[str, Any]]] = {
         "action": {"shares": Shares, "quantities": Quantities},
         "observation": {"compact": Compact, "levels": Levels},
@@ -35,12 +34,11 @@ class SupplyEnv(Env):
     }
 
     def __init__(
-        self, task: Task, *, regime: str | None = None, exact: bool = False, backend: str = "jax", **parts: Any
+        self, task: Task, *, regime: str | Regime | None = None, exact: bool = False, backend: str = "jax", **parts: Any
     ) -> None:
-        if regime not in (None, *REGIMES):
-            raise InputError(f"unknown information regime {regime!r}: choose from {', '.join(REGIMES)}")
         self.task, self.network = task, task.network
-        super().__init__(SupplyKernel(task.network, backend, exact), **parts)
+        self.regime = regime_named(DEFAULT_REGIME if regime is None else regime)
+        super().__init__(ViewedKernel(task, self.regime, backend, exact), **parts)
 
     def _install(self, parts: Mapping[str, Any]) -> None:
         super()._install(parts)
@@ -50,13 +48,14 @@ class SupplyEnv(Env):
     def _compiled_sample(self) -> Any:
         import jax
 
+        from shockjax.core.batching import in_turn_on_cpu
+
         ar, task, draw = self.arithmetic, self.task, jax.jit(self.task.generator.draw)
 
         def sample(key: Key) -> Scenario:
-            events, _, demand, overflow = draw(key)
-            return build_scenario(ar, task.atlas, task.settings.effects, events, demand, task.start_stock, overflow)
+            return drawn_scenario(ar, task, draw(key))
 
-        return ar.compile(sample)
+        return ar.compile(in_turn_on_cpu(sample) if ar.jax else sample)
 
     def sample(self, key: Key) -> Scenario:
         """Draw a scenario from a JAX key or a seed. The draw needs JAX, whatever the backend."""
@@ -66,11 +65,16 @@ class SupplyEnv(Env):
         self.check(scenario)
         return scenario
 
+    def check(self, scenarios: Scenario) -> None:
+        """Raise too if a scenario lacks what the regime shows."""
+        super().check(scenarios)
+        check_information(self.arithmetic, self.task.atlas, scenarios.information, self.regime)
+
     def adopt(self, scenario: Scenario) -> Scenario:
         """A scenario of this network in this backend and precision. In JAX it takes the shape of drawn ones."""
         self.check(scenario)
         if self.arithmetic.jax:
-            scenario = scenario._replace(events=padded(scenario.events, self.task.generator.cascade.size))
+            scenario = scenario.padded(self.task.generator.cascade.size, self.task.generator.decoys.size)
         return self.arithmetic.put(scenario)
 
     def load(self, path: PathLike) -> Scenario:
@@ -84,8 +88,15 @@ class SupplyEnv(Env):
     def exactly(self) -> "SupplyEnv":
         """This environment in exact mode."""
         if not (self.arithmetic.exact or self._exact):
-            self._exact = SupplyEnv(self.task, exact=True, backend=self.arithmetic.backend, **self.choices)
+            self._exact = self._like(self.regime, exact=True)
         return self._exact or self
+
+    def with_regime(self, regime: str | Regime) -> "SupplyEnv":
+        """This environment in another information regime. It plays the same scenarios."""
+        return self if regime_named(regime) == self.regime else self._like(regime, self.arithmetic.exact)
+
+    def _like(self, regime: str | Regime, exact: bool) -> "SupplyEnv":
+        return SupplyEnv(self.task, regime=regime, exact=exact, backend=self.arithmetic.backend, **self.choices)
 
     def save(self, path: PathLike, scenario: Scenario) -> None:
         if np.ndim(scenario.overflow):

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.errors import BufferFullError, InputError
 from shockjax.core.files import Archive
-from shockjax.core.trees import take, tree_map
-from shockjax.core.types import Key
+from shockjax.core.trees import tree_map
+from shockjax.core.types import Array, Int, Key
 from shockjax.supply.definition import Task
 from shockjax.supply.events import CHUNK, Events, padded
 from shockjax.supply.impact import total_impact
@@ -24,42 +25,60 @@ DEV_ROOT = 0
 FIRST_OWN_EPISODE = 2**31
 TRAINING_ROOT, VALIDATION_ROOT, EVALUATION_ROOT, CALIBRATION_ROOT = range(2**40 + 1, 2**40 + 5)
 SHOCKBENCH, SHOCKJAX = SOURCES = ("shockbench", "shockjax")
-BATCH = 16
+
+
+def _key_words(root: int, number: int) -> Int[Array, " 2"]:
+    return np.random.SeedSequence(root, spawn_key=(number,)).generate_state(2)
+
+
+def _keys(words: Int[Array, "*episodes 2"]) -> Key:
+    import jax
+
+    return jax.random.wrap_key_data(jax.numpy.asarray(words), impl="threefry2x32")
 
 
 def episode_keys(root: int, numbers: Sequence[int]) -> Key:
-    import jax
-
-    words = [np.random.SeedSequence(root, spawn_key=(number,)).generate_state(2) for number in numbers]
-    return jax.random.wrap_key_data(jax.numpy.asarray(np.array(words)), impl="threefry2x32")
+    return _keys(np.array([_key_words(root, number) for number in numbers]))
 
 
 @lru_cache(maxsize=4)
-def _batch_drawer(task: Task) -> Any:
+def _drawer(task: Task) -> Any:
     import jax
 
-    return jax.jit(jax.vmap(task.generator.draw))
+    return jax.jit(lambda words: task.generator.draw(_keys(words)))
 
 
 def draws(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Any]:
-    """Our generator's events and demand for these episodes, in NumPy."""
+    """Our generator's draws for these episodes, in NumPy. Each is drawn alone, so no other can change its rounding."""
     import jax
 
-    for start in range(0, len(numbers), BATCH):
-        some = list(numbers[start : start + BATCH])
+    for number in numbers:
         with jax.enable_x64(False):
-            batch = tree_map(np.asarray, _batch_drawer(task)(episode_keys(root, (some * BATCH)[:BATCH])))
-        for place, number in enumerate(some):
-            if batch.overflow[place]:
-                raise BufferFullError(f"episode {number} on root {root} has more events than its buffer holds")
-            yield take(batch, place)
+            draw = _drawer(task)(_key_words(root, number))
+        draw = tree_map(np.asarray, draw)
+        if draw.overflow:
+            raise BufferFullError(f"episode {number} on root {root} has more events than its buffer holds")
+        yield draw
+
+
+def drawn_scenario(ar: Arithmetic, task: Task, draw: Any) -> Scenario:
+    return build_scenario(
+        ar,
+        task.atlas,
+        task.settings.effects,
+        draw.events,
+        draw.demand,
+        task.start_stock,
+        draw.overflow,
+        draw.information,
+    )
 
 
 def own_episodes(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Scenario]:
     """Our generator's scenarios, in NumPy float64."""
     for draw in draws(task, root, numbers):
-        events = padded(draw.events, CHUNK)
-        yield build_scenario(PRECISE, task.atlas, task.settings.effects, events, draw.demand, task.start_stock)
+        information = draw.information._replace(threads=padded(draw.information.threads, CHUNK))
+        yield drawn_scenario(PRECISE, task, draw._replace(events=padded(draw.events, CHUNK), information=information))
 
 
 def harm_of(task: Task, events: Events) -> float:

@@ -1,12 +1,15 @@
 """Disruption events, and the figures that say how hard they hit."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.files import Section
-from shockjax.core.types import Array, Float, Int
+from shockjax.core.trees import take, tree_map
+from shockjax.core.types import Array, Float, Int, Tree
 from shockjax.supply.schema import Fraction
 
 EVENT_TYPES = (
@@ -49,13 +52,51 @@ class Events(NamedTuple):
 WHOLE_COLUMNS = Events._fields[:6]
 
 
-def padded(events: Events, size: int) -> Events:
-    """The table's events in a buffer of this size, or a larger one if they need it."""
-    real = np.asarray(events.type) != NONE
-    size = max(size, -(-int(real.sum()) // CHUNK) * CHUNK)
-    columns = {name: np.asarray(column)[real] for name, column in events._asdict().items()}
-    fill = dict.fromkeys(WHOLE_COLUMNS, NONE)
-    return Events(*(np.pad(c, (0, size - len(c)), constant_values=fill.get(name, 0)) for name, c in columns.items()))
+def unpadded(table: Tree) -> Tree:
+    """A table of events, or of threads, in NumPy and without its padding."""
+    table = table._make(map(np.asarray, table))
+    return take(table, np.flatnonzero(table.type != NONE))
+
+
+def padded(table: Tree, size: int) -> Tree:
+    """The table's rows in a buffer of this size, or a larger one if they need it."""
+    table = unpadded(table)
+    size = max(size, -(-len(table.type) // CHUNK) * CHUNK)
+
+    def filled(column: Array) -> Array:
+        buffer = np.full(size, NONE if column.dtype.kind == "i" else 0, column.dtype)
+        buffer[: len(column)] = column
+        return buffer
+
+    return table._make(map(filled, table))
+
+
+def over_chunks(
+    ar: Arithmetic, function: Callable[[Tree], Tree], join: Callable[..., Array], table: Tree, size: int = CHUNK
+) -> Tree:
+    """Join a function's results for each chunk of a padded table, so that the work follows its real rows.
+
+    Padding must give zeros, and a join with zeros must change nothing.
+    """
+    chunks = tree_map(lambda column: ar.xp.asarray(column).reshape(-1, size), table)
+    count = (table.type != NONE).sum()
+
+    def unfinished(carry: tuple[Array, Tree]) -> Array:
+        return carry[0] * size < count
+
+    def add_chunk(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
+        done, result = carry
+        return done + 1, tree_map(join, result, function(take(chunks, done)))
+
+    if ar.jax:
+        from shockjax.core.batching import while_any
+
+        nothing = tree_map(ar.xp.zeros_like, ar.jax.eval_shape(function, take(chunks, 0)))
+        return while_any(unfinished, add_chunk, (0, nothing))[1]
+    carry = (1, function(take(chunks, 0)))
+    while unfinished(carry):
+        carry = add_chunk(carry)
+    return carry[1]
 
 
 class Effects(Section):

@@ -160,6 +160,7 @@ class Graph:
 
     def _check_tables(self) -> None:
         file = self.file
+        require(abs(sum(file.params.forecast_shares) - 1) <= 1e-9, "the forecast_shares must add up to 1")
         ways: list[Edge | Lane] = [*self.edges.values(), *file.lanes]
         for way in ways:
             if way.alt_of:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
-from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float
 from shockjax.supply import events as ev
 from shockjax.supply.events import Effects, Events
@@ -57,12 +56,18 @@ def _aftermath(ar: Arithmetic, weeks: int, events: Events, shape: str) -> Float[
     return xp.where(pace > 0, xp.stack([mean, xp.where(since >= 0, opening, 0)]), 0)
 
 
+def trade_rules(ar: Arithmetic, events: Events, in_force: Array, restricted: Array) -> tuple[Array, Array]:
+    """For each week and trade, the number of sanctions on it and the sum of its tariffs' rates."""
+    weights = (events.type == ev.SANCTION, ar.xp.where(events.type == ev.TARIFF, events.rate, 0))
+    return ar.matmul(in_force * weights[0], restricted), ar.matmul(in_force * weights[1], restricted)
+
+
 def _impact_of(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -> Impact:
     xp, weeks, reach = ar.xp, atlas.net.weeks, atlas.reach(ar, events)
     conflict, sanction = events.type == ev.CONFLICT, events.type == ev.SANCTION
-    tariff_rate = xp.where(events.type == ev.TARIFF, events.rate, 0)
     running = presence(ar, weeks, events.onset, events.onset + events.duration)
     in_force = running[OPENING]  # rules and prices change only at the start of a week
+    sanctions, tariff_rate = trade_rules(ar, events, in_force, reach.trades)
 
     war_end = events.onset + xp.maximum(events.duration, effects.war_window)
     war = presence(ar, weeks, events.onset, war_end)
@@ -77,7 +82,7 @@ def _impact_of(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -
     grave = conflict | (events.severity >= effects.high_risk_severity)
 
     # Harm adds up what each event alone would cost, in dollars of flow lost or taxed.
-    levied = (ar.real(sanction) + tariff_rate) * ar.matmul(reach.trades, atlas.trade_volume)
+    levied = xp.where(sanction, 1, events.rate) * ar.matmul(reach.trades, atlas.trade_volume)
     levied = levied + events.rate * ar.matmul(reach.surcharged, atlas.freight_volume)
     harm = (
         running[AVERAGE] * levied
@@ -92,34 +97,13 @@ def _impact_of(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -
         log_running=log_left(ar, down[AVERAGE], reach.battleground),
         log_survival=log_left(ar, strikes * events.severity, reach.battleground),
         log_freight=ar.matmul(in_force * xp.log1p(events.rate), reach.surcharged),
-        sanctions=ar.matmul(in_force * sanction, reach.trades),
-        tariff_rate=ar.matmul(in_force * tariff_rate, reach.trades),
+        sanctions=sanctions,
+        tariff_rate=tariff_rate,
         threats=ar.matmul(xp.stack([in_force, in_force * grave]), reach.threatened),
         harm=harm.sum(),
     )
 
 
 def total_impact(ar: Arithmetic, atlas: Atlas, effects: Effects, events: Events) -> Impact:
-    """The impact of a padded table, a chunk at a time, so that the work follows the events and not the padding."""
-    chunks = tree_map(lambda column: ar.xp.asarray(column).reshape(-1, ev.CHUNK), events)
-    count = (events.type != ev.NONE).sum()
-
-    def impact_of(chunk: Array) -> Impact:
-        return _impact_of(ar, atlas, effects, take(chunks, chunk))
-
-    def unfinished(carry: tuple[Array, Impact]) -> Array:
-        return carry[0] * ev.CHUNK < count
-
-    def add_chunk(carry: tuple[Array, Impact]) -> tuple[Array, Impact]:
-        done, impact = carry
-        return done + 1, tree_map(ar.xp.add, impact, impact_of(done))
-
-    if ar.jax:
-        from shockjax.core.batching import while_any
-
-        nothing = tree_map(ar.xp.zeros_like, ar.jax.eval_shape(impact_of, 0))
-        return while_any(unfinished, add_chunk, (0, nothing))[1]
-    carry = (1, impact_of(0))
-    while unfinished(carry):
-        carry = add_chunk(carry)
-    return carry[1]
+    """The impact of a padded table."""
+    return ev.over_chunks(ar, lambda some: _impact_of(ar, atlas, effects, some), ar.xp.add, events)

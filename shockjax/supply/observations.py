@@ -1,4 +1,7 @@
-"""Observation factories. They read only the outlook and the agent's own holdings, never the week's conditions."""
+"""Observation factories. They read only what the regime shows and the agent's own holdings."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -7,18 +10,71 @@ from shockjax.core.spaces import Box, Dict
 from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float
 from shockjax.supply.conditions import Outlook
+from shockjax.supply.information.forecast import HORIZON
+from shockjax.supply.information.signals import MOST_WEEKS, News
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
+from shockjax.supply.view import ViewedKernel
 
 
 def _reciprocal(scale: Float[Array, " items"]) -> Float[Array, " items"]:
     return np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0).astype(np.float32)
 
 
+class CompactSignals(Tables):
+    """The regime's signals as float32 vectors in [0, 1], without the entries that say nothing on this network."""
+
+    def __init__(self, kernel: ViewedKernel) -> None:
+        net, atlas, regime = kernel.network, kernel.task.atlas, kernel.regime
+        self.markets = np.flatnonzero(net.markets.mean > 0)
+        self.per_demand = _reciprocal(net.markets.mean[self.markets])
+        self.units = np.append(np.unique(atlas.node_region), np.arange(len(atlas.regions), len(atlas.unit_names)))
+        self.path_edge, self.path_strait = net.routes.path_edge, net.routes.path_strait
+        self.exports = np.flatnonzero(np.append(atlas.origin != atlas.goal, False)[self.path_edge].any(axis=1))
+        straits = len(net.straits)
+        self.sizes = dict.fromkeys(("forecast", "forecast_ahead"), len(self.markets))
+        if regime.warns:
+            self.sizes |= dict.fromkeys(("ban_near", "tariff_near", "ban_threat"), len(self.exports))
+            self.sizes |= {"closure_threat": straits, "warning": len(self.units)}
+        if regime.clairvoyant:
+            self.sizes["reopening_near"] = straits
+        if regime.hops is not None:
+            self.sizes |= {"path_seen": len(net.slots), "strait_seen": straits}
+        if regime.blackout:
+            self.sizes["blackout"] = 1
+
+    def __call__(self, xp: Any, signals: Mapping[str, Array]) -> dict[str, Array]:
+        shown = {name: value.astype(np.float32) for name, value in signals.items()}
+
+        def squashed(demand: Float[Array, " markets"]) -> Array:
+            ratio = demand[self.markets] * self.per_demand
+            return ratio / (1 + ratio)
+
+        def nearness(name: str) -> Array:
+            return xp.where(shown[name] > 0, 1 / xp.maximum(shown[name], 1), 0)
+
+        forecast = shown["forecast"]
+        obs = {"forecast": squashed(forecast[:, 0]), "forecast_ahead": squashed(forecast.mean(axis=1))}
+        if "warning" in shown:
+            obs["warning"] = (0.5 + 0.5 * shown["warning"] / (1 + xp.abs(shown["warning"])))[self.units]
+            obs["ban_near"], obs["tariff_near"] = nearness("ban_in")[self.exports], nearness("tariff_in")[self.exports]
+            obs["ban_threat"] = nearness("ban_threat_age")[self.exports]
+            obs["closure_threat"] = nearness("closure_threat_age")
+        if "reopens_in" in shown:
+            obs["reopening_near"] = nearness("reopens_in")
+        if "edge_seen" in shown:
+            edges, straits = (xp.pad(shown[name], (0, 1), constant_values=1) for name in ("edge_seen", "strait_seen"))
+            obs["path_seen"] = (edges[self.path_edge] * straits[self.path_strait]).min(axis=1)
+            obs["strait_seen"] = shown["strait_seen"]
+        if "blackout" in shown:
+            obs["blackout"] = shown["blackout"][None]
+        return obs
+
+
 class Compact(Tables):
     """Named float32 vectors in [0, 1]. The names are the same on every network; the lengths are its own counts."""
 
-    def __init__(self, kernel: SupplyKernel) -> None:
+    def __init__(self, kernel: ViewedKernel) -> None:
         self.kernel, net = kernel, kernel.network
         routes, stocks, lines = net.routes, net.stocks, net.lines
         self.receivers = np.unique(routes.destination.of[routes.belt.leads > 0])
@@ -48,13 +104,15 @@ class Compact(Tables):
             "generation": net.grids.generation,
             "fab_capacity": lines.fab_capacity * net.file.params.alpha_max,
         }
-        self.space = Dict({name: Box(0, 1, scale.shape) for name, scale in self.scales.items()})
+        self.signals = CompactSignals(kernel)
+        sizes = {name: len(scale) for name, scale in self.scales.items()} | self.signals.sizes
+        self.space = Dict({name: Box(0, 1, (size,)) for name, size in sizes.items()})
         self._batched_view = kernel.arithmetic.for_batches(self._view)
 
     def __call__(self, scenario: Scenario, world: World) -> dict[str, Array]:
-        return self._batched_view(self.kernel.this_week(scenario.outlook, world), world)
+        return self._batched_view(self.kernel.outlook(scenario, world), self.kernel.signals(scenario, world), world)
 
-    def _view(self, now: Outlook, world: World) -> dict[str, Array]:
+    def _view(self, now: Outlook, signals: Mapping[str, Array], world: World) -> dict[str, Array]:
         kernel, ar, net = self.kernel, self.kernel.arithmetic, self.kernel.network
         xp = ar.xp
         held = kernel.holdings(world)
@@ -79,7 +137,7 @@ class Compact(Tables):
         for name, scale in self.scales.items():
             ratio = (bounded | unbounded)[name].astype(np.float32) * _reciprocal(scale)
             obs[name] = xp.minimum(ratio if name in bounded else ratio / (1 + ratio), 1)
-        return obs
+        return obs | self.signals(xp, signals)
 
 
 def inbound(kernel: SupplyKernel, held: dict[str, Array]) -> Float[Array, " stocks"]:
@@ -89,10 +147,27 @@ def inbound(kernel: SupplyKernel, held: dict[str, Array]) -> Float[Array, " stoc
     return ar.total(held["in_transit"] + queued, routes.destination)
 
 
-class Levels:
-    """The holdings and the outlook in the goods' own units, for rules and planners."""
+def _signal_spaces(kernel: ViewedKernel) -> dict[str, Box]:
+    net, regime, dtype = kernel.network, kernel.regime, kernel.arithmetic.dtype
+    slots, straits = (Box(0, MOST_WEEKS, (len(items),), np.uint8) for items in (net.slots, net.straits))
+    spaces = {"forecast": Box(0, np.inf, (len(net.markets.names), HORIZON), dtype)}
+    if regime.warns:
+        spaces["warning"] = Box(-100, 100, (len(kernel.task.atlas.unit_names),), dtype)  # standard normal
+        spaces |= News(slots, slots, slots, straits)._asdict()
+    if regime.clairvoyant:
+        spaces["reopens_in"] = straits
+    if regime.hops is not None:
+        spaces["edge_seen"] = Box(0, 1, (len(net.edges.names),), bool)
+        spaces["strait_seen"] = Box(0, 1, (len(net.straits),), bool)
+    if regime.blackout:
+        spaces["blackout"] = Box(0, 1, (), bool)
+    return spaces
 
-    def __init__(self, kernel: SupplyKernel) -> None:
+
+class Levels:
+    """The holdings, the outlook and the signals in the goods' own units, for rules and planners."""
+
+    def __init__(self, kernel: ViewedKernel) -> None:
         self.kernel, net, dtype = kernel, kernel.network, kernel.arithmetic.dtype
         counts = {
             ("stock", "inbound"): net.stocks.names,
@@ -104,7 +179,8 @@ class Levels:
             ("strait_open",): net.straits,
             ("supply",): net.stocks.supply_rate,
             ("generation",): net.grids.names,
-            ("fab_capacity",): net.lines.fab_names,
+            ("fab_capacity", "fab_health", "fab_overtime"): net.lines.fab_names,
+            ("plant_health",): net.lines.plant_names,
             ("path_open", "path_capacity", "path_price"): net.slots,
         }
         self.space = Dict(
@@ -113,10 +189,11 @@ class Levels:
                 "war_risk": Box(0, 2, (len(net.straits),), np.int8),
                 **dict.fromkeys(("slot_allowed", "path_allowed"), Box(0, 1, (len(net.slots),), bool)),
                 **{name: Box(0, np.inf, (len(items),), dtype) for names, items in counts.items() for name in names},
+                **_signal_spaces(kernel),
             }
         )
 
     def __call__(self, scenario: Scenario, world: World) -> dict[str, Array]:
         kernel, held = self.kernel, self.kernel.holdings(world)
-        now = kernel.arithmetic.put(kernel.this_week(scenario.outlook, world))
-        return {"week": world.week + 1, "inbound": inbound(kernel, held)} | held | now._asdict()
+        now, signals = kernel.arithmetic.put((kernel.outlook(scenario, world), kernel.signals(scenario, world)))
+        return {"week": world.week + 1, "inbound": inbound(kernel, held)} | held | now._asdict() | signals

@@ -1,14 +1,17 @@
 """Which edges, straits, sources and grids an event reaches, and what each of them is worth."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.tables import Tables
-from shockjax.core.types import Array, Bool, Float
+from shockjax.core.types import Array, Bool, Float, Tree
 from shockjax.supply import events as ev
 from shockjax.supply.events import Events
+from shockjax.supply.graph import known, require
 from shockjax.supply.network import Network
 from shockjax.supply.sites import flags, ints, numbered, reals
 
@@ -22,16 +25,30 @@ class Reach(NamedTuple):
     battleground: Bool[Array, "events regions"]  # their fabs and plants stop
 
 
+def _look_up(ar: Arithmetic, table: Array, index: Array) -> Array:
+    return ar.xp.asarray(table)[ar.xp.minimum(ar.xp.maximum(index, 0), len(table) - 1)]
+
+
+def _crossing(start: Array, end: Array, near: Array, far: Array) -> Bool[Array, "events edges"]:
+    """Edges from the region `near` to the region `far`, or to any other if that is -1."""
+    return (near == start) & (start != end) & ((far < 0) | (far == end))
+
+
 class Atlas(Tables):
     """Where things are, in the numbering that events use. The assets are the edges, straits, sources and grids."""
 
-    def __init__(self, net: Network) -> None:
+    def __init__(self, net: Network, dyads: Sequence[tuple[str, str]] = ()) -> None:
         self.net, file, graph = net, net.file, net.graph
         self.regions, nodes, goods = numbered(file.regions), numbered(graph.nodes), numbered(graph.goods)
         self.node_region = ints(self.regions[node.region] for node in file.nodes)
         self.edge = np.flatnonzero([edge.id in graph.edges for edge in file.edges])
         self.ends = np.array([[nodes[edge.tail], nodes[edge.head]] for edge in file.edges])
         self.carries = np.array([[good in edge.K for good in goods] for edge in file.edges])
+        self.always_banned = np.zeros_like(self.carries)
+        edges = numbered(edge.id for edge in file.edges)
+        for ban in file.prohibitions_at_reset:
+            self.always_banned[edges[ban.edge], goods[ban.k]] = True
+        self.origin, self.goal = self.node_region[self.ends[self.edge]].T
         self.strait = ints(nodes[name] for name in net.straits)
         self.grid = ints(nodes[name] for name in net.grids.names)
         self.source = ints(nodes[name] for name, _ in net.stocks.names[net.stocks.supply])
@@ -49,6 +66,13 @@ class Atlas(Tables):
         self.approaches = (self.ends[self.edge] == self.strait[:, None, None]).any(axis=-1)
         self.asset_ends = np.cumsum([len(self.edge), len(self.strait), len(self.source)])
         self._appraise()
+
+        for dyad in dyads:
+            require(dyad[0] != dyad[1], "a dyad needs two different regions")
+            for name in dyad:
+                known(name, self.regions, "region", "dyads")
+        self.dyads = [(self.regions[one], self.regions[other]) for one, other in dyads]
+        self.unit_names = [*file.regions, *map("-".join, dyads), *net.straits]  # each has a hidden risk
 
     def _appraise(self) -> None:
         """The dollars a week that flow through each thing at full capacity: the weights of a scenario's harm."""
@@ -82,22 +106,25 @@ class Atlas(Tables):
         ends = [0, *self.asset_ends, None]
         return [assets[..., ends[part] : ends[part + 1]] for part in range(4)]
 
+    def restricted(self, ar: Arithmetic, events: Tree) -> Bool[Array, "events trades"]:
+        """What sanctions ban and tariffs tax. A sanction stops exports over an edge, from a node or from a region."""
+        xp, origin, goal = ar.xp, self.origin, self.goal
+        kind, region, other, at, target, good = (column[:, None] for column in events[: len(ev.WHOLE_COLUMNS)])
+        sender = xp.where(
+            at == ev.AT_NODE, target == self.ends[self.edge, 0], (at == ev.AT_REGION) & (region == origin)
+        )
+        exports = sender & xp.where(other < 0, origin != goal, other == goal)
+        imports = (at == ev.AT_REGION) & _crossing(goal, origin, region, other)
+        this_edge = (at == ev.AT_EDGE) & (target == self.edge)
+        edges = ((kind == ev.SANCTION) & (this_edge | exports)) | ((kind == ev.TARIFF) & (this_edge | imports))
+        return edges[:, self.net.edges.trade_edge.of] & ((good < 0) | (good == self.trade_good))
+
     def reach(self, ar: Arithmetic, events: Events) -> Reach:
-        xp = ar.xp
+        xp, look_up = ar.xp, partial(_look_up, ar)
         kind, region, other, at, target, good = (column[:, None] for column in events[: len(ev.WHOLE_COLUMNS)])
 
-        def look_up(table: Array, index: Array) -> Array:
-            return xp.asarray(table)[xp.clip(index, 0, len(table) - 1)]
-
-        tail = self.ends[self.edge, 0]
-        origin, goal = self.node_region[self.ends[self.edge]].T
-
-        def crossing(start: Array, end: Array, near: Array, far: Array) -> Bool[Array, "events edges"]:
-            """Edges from the region `near` to the region `far`, or to any other if that is -1."""
-            return (near == start) & (start != end) & ((far < 0) | (far == end))
-
         def between(one: Array, two: Array) -> Bool[Array, "events edges"]:
-            return crossing(origin, goal, one, two) | crossing(goal, origin, one, two)
+            return _crossing(self.origin, self.goal, one, two) | _crossing(self.goal, self.origin, one, two)
 
         this_edge, this_strait = (at == ev.AT_EDGE) & (target == self.edge), target == self.strait
         coast = look_up(self.coasts, events.region)
@@ -108,18 +135,14 @@ class Atlas(Tables):
         struck = in_port[0] | in_port[1] | on_coast[0] | on_coast[1]
         infested = xp.where(at == ev.AT_REGION, coast, (at == ev.AT_STRAIT) & this_strait)
 
-        # A sanction stops exports over an edge, from a node or from a region, and hampers the two sides' other trade.
+        # A sanction hampers the two sides' other trade.
         sides = look_up(self.node_region[self.ends], events.target)
         home = xp.where(at == ev.AT_NODE, look_up(self.node_region, target), region)
         home, abroad = xp.where(at == ev.AT_EDGE, sides[:, :1], home), xp.where(at == ev.AT_EDGE, sides[:, 1:], other)
-        sender = xp.where(at == ev.AT_NODE, target == tail, (at == ev.AT_REGION) & (region == origin))
-        exports = this_edge | (sender & xp.where(other < 0, home != goal, other == goal))
         listed = xp.where(good < 0, look_up(self.carries, events.target), good == np.arange(self.carries.shape[1]))
         spared = (ar.matmul(listed, self.carries[self.edge].T) == 0) & self.carries[self.edge].any(axis=1)
         hampered = ((at == ev.AT_EDGE) | (good >= 0)) & between(home, abroad) & spared
-        imports = this_edge | ((at == ev.AT_REGION) & crossing(goal, origin, region, other))
 
-        restricted = ((kind == ev.SANCTION) & exports) | ((kind == ev.TARIFF) & imports)
         assets = [
             (at_war & front) | ((kind == ev.STRIKE) & struck) | ((kind == ev.SANCTION) & hampered),
             ((kind == ev.BLOCKADE) | (kind == ev.WEATHER)) & this_strait,
@@ -130,7 +153,7 @@ class Atlas(Tables):
             assets=xp.concatenate(assets, axis=1),
             bystanders=at_war & (other >= 0) & between(region, ev.NONE) & ~front,
             surcharged=(kind == ev.PIRACY) & (this_edge | (ar.matmul(infested, self.approaches) > 0)),
-            trades=restricted[:, self.net.edges.trade_edge.of] & ((good < 0) | (good == self.trade_good)),
+            trades=self.restricted(ar, events),
             threatened=((kind == ev.BLOCKADE) & this_strait) | (at_war & coast),
             battleground=at_war & (region == np.arange(len(self.regions))),
         )

@@ -158,7 +158,7 @@ class Catalogue:
         own = np.array([intensity, min(intensity, cascade.military_intensity_cap)])
         across = np.array([cascade.military_per_policy, cascade.policy_per_military])  # by the parent's block
         self.branching = np.kron(np.diag(own) + np.diag(across)[::-1], spread)  # [child, parent]
-        growth = np.abs(np.linalg.eigvals(self.branching)).max()
+        self.growth = growth = np.abs(np.linalg.eigvals(self.branching)).max()
         require(growth < 1, f"at intensity {intensity} each event sets off {growth:.3f} more, so cascades never end")
 
         fertility = spread.sum(axis=0)

@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtri
 
+from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Float, Key
 
+SINGLE = Arithmetic("jax")  # the precision of every draw
 Seed = tuple[Array, Array]  # the two words of a threefry key, for each of many events
 
 

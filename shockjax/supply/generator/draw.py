@@ -1,4 +1,4 @@
-"""One draw of the generator: events with their targets and severities, and demand. Always in float32."""
+"""One draw of the generator: events with their targets and severities, demand and information. In float32."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from shockjax.core.trees import take
 from shockjax.core.types import Array, Bool, Float, Int, Key
 from shockjax.supply import events as ev
 from shockjax.supply.events import Events
 from shockjax.supply.generator import dice
+from shockjax.supply.generator.announcements import Decoys, announce
+from shockjax.supply.generator.buffers import tidied
 from shockjax.supply.generator.cascade import Cascade, Sprouts, look_up, week_of
 from shockjax.supply.generator.catalogue import Catalogue
+from shockjax.supply.generator.dice import SINGLE, Seed
 from shockjax.supply.generator.laws import Laws
 from shockjax.supply.generator.regimes import History, RegimeLaw, last_where
 from shockjax.supply.generator.settings import Settings
+from shockjax.supply.generator.warnings import blackouts, risk_paths, warning_noise
+from shockjax.supply.information.forecast import conflict_forecast, demand_level, noise_forecast
+from shockjax.supply.information.signals import Information
 from shockjax.supply.reach import Atlas
 
 
@@ -23,6 +30,7 @@ class Draw(NamedTuple):
     lasting: Bool[Array, " events"]
     demand: Float[Array, "weeks markets"]
     overflow: Bool[Array, ""]
+    information: Information
 
 
 class Generator:
@@ -33,6 +41,7 @@ class Generator:
         self.regimes = RegimeLaw(atlas, settings)
         self.catalogue = Catalogue(atlas, settings, intensity)
         self.cascade = Cascade(self.catalogue, self.regimes)
+        self.decoys = Decoys(self.catalogue, self.regimes)
 
     def _foe(self, history: History, region: Array, week: Array, chance: Array, usual: Array) -> Int[Array, " events"]:
         """A conflict is with the other side of a dyad at war, if the region has one."""
@@ -98,31 +107,49 @@ class Generator:
             zero,
         )
 
-    def _demand(self, key: Key, history: History) -> Float[Array, "weeks markets"]:
-        """Mean times season times a lognormal AR(1) factor, times the factor of the region's conflict state."""
-        markets, weeks = self.atlas.net.markets, self.atlas.net.weeks
-        memory, columns = markets.memory.astype(np.float32), np.arange(len(markets.names))
-        noise = dice.normal(key, weeks + 1, len(columns)) * markets.noise.astype(np.float32)
-        _, level = jax.lax.scan(
-            lambda x, shock: (memory * x + shock,) * 2, noise[0] / np.sqrt(1 - memory**2), noise[1:]
-        )
-        week = jnp.arange(1, weeks + 1, dtype=np.int32)[:, None]
+    def _demand(self, key: Key, history: History) -> tuple[Float[Array, "weeks markets"], Array]:
+        """Mean times season times a lognormal AR(1) factor, times the factor of the region's conflict state.
+
+        The forecast comes with it.
+        """
+        net, markets = self.atlas.net, self.atlas.net.markets
+        noise, parts = dice.normal(key, net.weeks + 1, len(markets.names)), None
+        roots = np.sqrt(net.file.params.forecast_shares, dtype=np.float32)
+        if roots[1:].any():  # draw the parts of the noise, given their weighted sum
+            parts = dice.normal(jax.random.fold_in(key, 1), *noise.shape, len(roots))
+            parts += (noise - (parts * roots).sum(axis=-1))[..., None] * roots
+        level, week = demand_level(SINGLE, net, noise), jnp.arange(net.weeks + 1, dtype=np.int32)[:, None]
         conflict = self.regimes.conflict(history.conflicts, self.atlas.market_region, week)
         usual = (markets.mean * markets.season).astype(np.float32)
-        return usual * jnp.exp(level) * look_up(markets.by_conflict, columns, conflict)
+        demand = usual * jnp.exp(level[1:]) * look_up(markets.by_conflict, np.arange(len(markets.names)), conflict[1:])
+        expected = conflict_forecast(SINGLE, net, self.settings.regimes.yearly_conflict, conflict[:-1])
+        return demand, noise_forecast(SINGLE, net, level, parts) * expected
 
-    def draw(self, key: Key) -> Draw:
-        keys, size = jax.random.split(key, 3), self.cascade.size
-        history = self.regimes.draw(keys[0])
-        sprouts, overflow = self.cascade.draw(keys[1], history)
-        events, lasting = self._mark(sprouts, history), look_up(self.catalogue.form_lasting, sprouts.form)
-        if self.settings.war_closures:
-            table = (events, lasting), (self._war_closures(events), jnp.ones_like(lasting))
-            events, lasting = jax.tree.map(lambda *parts: jnp.concatenate(parts), *table)
+    def _events(self, sprouts: Sprouts, history: History) -> tuple[Events, Array, Seed, Bool[Array, ""]]:
+        """The table of events, whether each is lasting, its seed, and whether they overflowed."""
+        size, lasting = self.cascade.size, look_up(self.catalogue.form_lasting, sprouts.form)
+        events, seed = self._mark(sprouts, history), sprouts.seed
+        if self.settings.war_closures:  # a conflict is never announced, so its blockade may have its seed
+            table = (events, lasting, seed), (self._war_closures(events), jnp.ones_like(lasting), seed)
+            events, lasting, seed = jax.tree.map(lambda *parts: jnp.concatenate(parts), *table)
 
         real = events.type != ev.NONE
         order = jnp.argsort(jnp.where(real, events.onset, np.inf))[:size]
-        tidy = [jnp.where(real, column, ev.NONE if column.dtype.kind == "i" else 0)[order] for column in events]
-        return Draw(
-            Events(*tidy), (lasting & real)[order], self._demand(keys[2], history), overflow | (real.sum() > size)
-        )
+        return take(tidied(events), order), (lasting & real)[order], take(seed, order), real.sum() > size
+
+    def draw(self, key: Key) -> Draw:
+        keys, more = jax.random.split(key, 3), jax.random.split(jax.random.fold_in(key, 3), 4)
+        history = self.regimes.draw(keys[0])
+        sprouts, glimpses, overflow = self.cascade.draw(keys[1], history)
+        events, lasting, seed, too_many = self._events(sprouts, history)
+        demand, forecast = self._demand(keys[2], history)
+
+        weeks, law, straits = self.regimes.weeks, self.settings.regimes.strait_risk, len(self.atlas.strait)
+        strait_risk = risk_paths(more[0], glimpses, law.memory, -self.decoys.past, weeks)
+        false, too_many_decoys = self.decoys.draw_beside(more[1], history, strait_risk)
+        tables = (events, seed), (self._mark(false, history), false.seed)
+        threads, too_many_threads = announce(self.settings.announcements, *tables, self.decoys.size)
+        risk = jnp.concatenate([history.risk, strait_risk[-weeks - 1 :, :straits]], axis=1)
+        blur = warning_noise(more[2], np.append(self.regimes.memory, [law.memory] * straits), weeks)
+        information = Information(threads, forecast, risk, blur, blackouts(more[3], weeks), jnp.ones((), bool))
+        return Draw(events, lasting, demand, overflow | too_many | too_many_decoys | too_many_threads, information)

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.linalg import expm, logm
 from scipy.special import ndtr, pdtrc
 
 from shockjax.core.arithmetic import strides
 from shockjax.core.types import Array, Bool, Float, Int, Key
 from shockjax.supply.generator import dice
 from shockjax.supply.generator.settings import Latent, Settings
-from shockjax.supply.graph import known, require
+from shockjax.supply.graph import require
+from shockjax.supply.information.forecast import weekly_transitions
 from shockjax.supply.reach import Atlas
 
 PEACE, MINOR, WAR = range(3)
@@ -76,6 +76,7 @@ class Path(NamedTuple):
 class History(NamedTuple):
     conflicts: Path  # the regions' own, then the dyads'
     tensions: Path
+    risk: Float[Array, "weeks+1 chains"]  # behind the conflicts, from week 0
     overflow: Bool[Array, ""]
 
 
@@ -83,19 +84,14 @@ class RegimeLaw:
     def __init__(self, atlas: Atlas, settings: Settings) -> None:
         law, classes = settings.regimes, atlas.net.file.region_class
         self.past, self.weeks, self.regions = settings.past_weeks, atlas.net.weeks, len(atlas.regions)
-        for dyad in law.dyads:
-            require(dyad[0] != dyad[1], "a dyad needs two different regions")
-            for name in dyad:
-                known(name, atlas.regions, "region", "dyads")
-        self.dyads = [(atlas.regions[one], atlas.regions[other]) for one, other in law.dyads]
+        self.dyads = atlas.dyads
 
         yearly = np.array(law.yearly_conflict)
         require(
             np.allclose(yearly.sum(axis=1), 1, atol=1e-3) and (yearly > 0).all() and (yearly.diagonal() > 0.5).all(),
             "yearly_conflict needs positive rows that add up to 1, each with over half on the diagonal",
         )
-        weekly = np.maximum(expm(logm(yearly) / 52).real, 0)
-        self.moves = (weekly / weekly.sum(axis=1, keepdims=True) * (1 - np.eye(3))).astype(np.float32)
+        self.moves = (weekly_transitions(law.yearly_conflict) * (1 - np.eye(3))).astype(np.float32)
 
         risks = [law.region_risk] * self.regions + [law.dyad_risk] * len(self.dyads)
         proneness = [law.onset_by_class.get(classes.get(name, "default"), 1.0) for name in atlas.regions]
@@ -123,7 +119,7 @@ class RegimeLaw:
         onset = jnp.minimum(self.peak_onset * tilt_below_peak(self.slope, self.cap, risk), 1 / self.moves[PEACE].sum())
         return jnp.asarray(self.moves)[state] * jnp.where(state == PEACE, onset, 1)[:, None]
 
-    def _conflicts(self, key: Key) -> tuple[Path, Array]:
+    def _conflicts(self, key: Key) -> tuple[Path, Array, Array]:
         chains, keys = len(self.memory), jax.random.split(key, 3)
         weeks, chances, overflow = self._candidates(keys[0], self.conflict_pace, chains, 0)
         fresh = dice.uniform(keys[1], self.weeks + 1, chains)
@@ -141,18 +137,20 @@ class RegimeLaw:
         ).cumsum(axis=0)
         first = (trees[:2] <= fresh[0] * trees[2]).sum(axis=0, dtype=np.int32)
 
-        def move(carry: tuple[Array, Array, Array], draws: tuple[Array, Array, Array]) -> tuple[tuple, Array]:
+        def move(carry: tuple[Array, Array, Array], draws: tuple[Array, Array, Array]) -> tuple[tuple, tuple]:
             (state, risk, seen), (week, chance, shock) = carry, draws
             risk = drift(risk, self.memory, week - 1 - seen, shock)
             odds = self._odds(state, risk)
             calmer, milder, any_move = odds[:, 0], odds[:, 0] + odds[:, 1], odds.sum(axis=1)
             target = (chance >= calmer).astype(np.int32) + (chance >= milder)
             state = jnp.where(chance < any_move, target, state)
-            return (state, risk, week - 1), state
+            return (state, risk, week - 1), (state, risk)
 
         start = jnp.full(chains, -self.past, np.int32)
-        _, states = jax.lax.scan(move, (first, noise[0], start), (weeks, chances, noise[1:]))
-        return Path(jnp.concatenate([start[None], weeks]), jnp.concatenate([first[None], states])), overflow
+        _, (states, risks) = jax.lax.scan(move, (first, noise[0], start), (weeks, chances, noise[1:]))
+        last = drift(risks[-1:], self.memory, jnp.ones(1), dice.normal(jax.random.fold_in(key, 3), 1, chains))
+        path = Path(jnp.concatenate([start[None], weeks]), jnp.concatenate([first[None], states]))
+        return path, jnp.concatenate([risks[-self.weeks :], last]), overflow
 
     def dyad_wars(self, conflicts: Path, region: Array, week: Array) -> list[Bool[Array, " *points"]]:
         """For each dyad, whether it is at war and includes the region."""
@@ -170,7 +168,7 @@ class RegimeLaw:
 
     def draw(self, key: Key) -> History:
         keys, regions = jax.random.split(key, 3), np.arange(self.regions, dtype=np.int32)
-        conflicts, overflow = self._conflicts(keys[0])
+        conflicts, risk, overflow = self._conflicts(keys[0])
         weeks, chances, too_many = self._candidates(keys[1], self.tension_pace, self.regions, self.weeks)
         weeks = jnp.concatenate([jnp.full((1, self.regions), -self.past, np.int32), weeks])
         entry = jnp.asarray(self.tension_entry)[self.conflict(conflicts, regions, weeks - 1)]
@@ -182,4 +180,4 @@ class RegimeLaw:
 
         _, states = jax.lax.scan(move, first, (chances >= self.tension_exit, chances < entry[1:]))
         tensions = Path(weeks, jnp.concatenate([first[None], states]).astype(np.int8))
-        return History(conflicts, tensions, overflow | too_many)
+        return History(conflicts, tensions, risk, overflow | too_many)

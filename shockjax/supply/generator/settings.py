@@ -117,6 +117,36 @@ class Closure(Section):
     severity: Fraction
 
 
+class Quantiles(Section):
+    """A law as the knots of its quantile function, which is straight between them."""
+
+    chance: list[Fraction] = Field(min_length=2, max_length=1000)
+    days: list[Annotated[float, Field(ge=-1e6, le=1e6)]]
+
+    @model_validator(mode="after")
+    def _is_a_law(self) -> Self:
+        rising = all(column == sorted(column) for column in (self.chance, self.days))
+        if not (rising and len(self.days) == len(self.chance) and (self.chance[0], self.chance[-1]) == (0, 1)):
+            raise ValueError("chance must rise from 0 to 1, with as many days that never fall")
+        return self
+
+
+class Leads(Section):
+    """How long before an event each channel speaks of it."""
+
+    tariff_formal: Quantiles
+    tariff_informal: Quantiles
+    tariff_final: Quantiles
+    sanction_legal: Quantiles
+    ties_threat: Quantiles
+    mid_threat: Quantiles
+
+
+class Announcements(Section):
+    informal_share: Fraction  # of the proposals of real tariffs
+    leads: Leads
+
+
 class Settings(Section):
     version: Literal[1]
     past_weeks: Annotated[int, Field(ge=1, le=MAX_PAST_WEEKS)]
@@ -130,6 +160,7 @@ class Settings(Section):
     sanctions_on_transit: bool  # may a sanction fall on an edge that leaves a strait?
     policy_may_fizzle: bool  # does a policy event without a target vanish, or take another type?
     effects: Effects
+    announcements: Announcements
 
 
 def _overlay(base: Any, changes: Any) -> Any:

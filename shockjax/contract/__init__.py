@@ -1,0 +1,1 @@
+"""ShockBench's Agent contract: what its agents see and send."""
