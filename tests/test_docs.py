@@ -15,6 +15,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
 def test_examples_run(page, monkeypatch):
+    if "import gymnax" in examples(page):
+        pytest.importorskip("gymnax", reason="needs the gymnax extra")
     monkeypatch.chdir(ROOT)
     exec(compile(examples(page), page.name, "exec"), {})
 

@@ -1,4 +1,4 @@
-"""Loops of unknown length that stay cheap under `jax.vmap`."""
+"""Loops and branches that stay cheap under `jax.vmap`."""
 
 from collections.abc import Callable
 
@@ -34,3 +34,12 @@ def in_turn_on_cpu(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
     if jax.default_backend() != "cpu":
         return function
     return jax.custom_batching.sequential_vmap(function)
+
+
+def if_any(needed: Bool[Array, ""], body: Callable[[Tree], Tree], carry: Tree) -> Tree:
+    """`body(carry)` where it is needed, else `carry`. A batch skips the body when none of its members needs it."""
+
+    def chosen(carry: Tree) -> Tree:
+        return jax.tree.map(lambda new, old: jax.lax.select(needed, new, old), body(carry), carry)
+
+    return jax.lax.cond(_in_any_member(needed), chosen, lambda carry: carry, carry)

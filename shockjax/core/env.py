@@ -78,7 +78,7 @@ class Env(ABC):
 
     def check(self, scenarios: Tree) -> None:
         """Raise if any scenario overflowed its buffers. Under a trace the flag cannot be read, and this passes."""
-        if not self.arithmetic.is_traced(scenarios.overflow) and np.any(scenarios.overflow):
+        if not self.arithmetic.is_traced(scenarios.overflow) and np.asarray(scenarios.overflow).any():
             raise BufferFullError("a scenario has more events than its buffer holds and is incomplete: draw another")
 
     def reset(self, scenario: Tree) -> tuple[State, Tree]:
