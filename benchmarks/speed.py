@@ -22,8 +22,8 @@ from shockjax.core.trees import take
 # Batch sizes for the step and for the draw. On a CPU the best ones keep the work in the cache.
 CPU_BATCHES = {
     "tiny": ((64, 512, 4096), (16, 64)),
-    "small": ((32, 128, 4096), (16, 64)),
-    "full": ((8, 32, 512), (8, 64)),
+    "small": ((32, 144, 4096), (16, 64)),
+    "full": ((8, 40, 512), (8, 64)),
 }
 GPU_BATCHES = {"tiny": ((65536,), (4096,)), "small": ((16384,), (4096,)), "full": ((4096,), (1024,))}
 SCENARIOS = 8  # the benchmark's episodes 16 to 23

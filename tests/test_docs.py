@@ -13,7 +13,7 @@ def examples(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, monkeypatch):
     if "import gymnax" in examples(page):
         pytest.importorskip("gymnax", reason="needs the gymnax extra")

@@ -36,7 +36,7 @@ class SupplyKernel:
     def __init__(self, network: Network, backend: str = "jax", exact: bool = False) -> None:
         self.network, self.horizon = network, network.weeks
         self.arithmetic = Arithmetic(backend, network.grid if exact else None)
-        self._batched_week = self.arithmetic.for_batches(self._week)
+        self.play_week = self.arithmetic.for_batches(self._week)
 
     def start(self, scenario: Scenario) -> World:
         ar, net = self.arithmetic, self.network
@@ -67,8 +67,18 @@ class SupplyKernel:
             "in_process": ar.total(world.batches, net.lines.belt.cells),
         }
 
+    def worth(self, world: World) -> Array:
+        """What all that is held would fetch at the end of an episode, as a bill."""
+        ar, net = self.arithmetic, self.network
+        return (
+            ar.charge(net.stocks.salvage, world.stock)
+            + ar.charge(net.queues.salvage, world.book[:, -1])
+            + ar.charge(net.routes.salvage[net.routes.belt.cells.of], world.transit)
+            + ar.charge(net.stocks.salvage[net.lines.inputs][net.lines.belt.cells.of], world.batches)
+        )
+
     def advance(self, scenario: Scenario, world: World, orders: Orders) -> tuple[World, Info]:
-        return self._batched_week(self.this_week(scenario.conditions, world), world, orders)
+        return self.play_week(self.this_week(scenario.conditions, world), world, orders)
 
     def _week(self, week: Conditions, world: World, orders: Orders) -> tuple[World, Info]:
         ar, net = self.arithmetic, self.network
@@ -135,13 +145,7 @@ class SupplyKernel:
                 ar.charge(net.grids.shed_price, moved["shed"]),
             ]
         )
-        left = (
-            ar.charge(stocks.salvage, after.stock)
-            + ar.charge(queues.salvage, queued)
-            + ar.charge(routes.salvage[routes.belt.cells.of], after.transit)
-            + ar.charge(stocks.salvage[net.lines.inputs][net.lines.belt.cells.of], after.batches)
-        )
-        salvage = xp.where(last, left, 0)
+        salvage = xp.where(last, self.worth(after), 0)
         net_cost = costs.sum() - salvage
         info = {"costs": ar.dollars(costs), "salvage": ar.dollars(salvage), "net_cost": ar.dollars(net_cost)}
         return info | ({"costs_cents": costs, "salvage_cents": salvage, "reward_cents": -net_cost} if ar.exact else {})

@@ -31,6 +31,7 @@ class Network:
 
     def __init__(self, content: Any, origin: object = "network") -> None:
         self.file = validate(NetworkFile, content, origin)
+        self.document = content
         self.content = {key: value for key, value in content.items() if key not in DESCRIPTIVE}
         self.digest = digest(self.file.model_dump(mode="json", exclude=set(DESCRIPTIVE), exclude_none=True))
         self.file_hash = digest(content)  # the name by which shockbench-flow's scenarios refer to this file
@@ -66,6 +67,7 @@ class Network:
             self.grids.generation.sum() + self.lines.fab_capacity @ self.lines.fab_energy * self.file.params.alpha_max,
         ]
         self.grid = grid_for(max(sums))
+        self.dust = 16 * self.grid  # so little is what rounding left, and no agent is shown it as cargo
 
     def _lay_out_start(self) -> None:
         start, routes, lines, queues = self.file.initial_state, self.routes, self.lines, self.queues

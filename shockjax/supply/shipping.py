@@ -35,7 +35,7 @@ class Steering(NamedTuple):
     invalid: Int[Array, ""]
 
 
-def _allowed(ar: Arithmetic, requests: Array, banned: Array) -> tuple[Array, Array]:
+def screen(ar: Arithmetic, requests: Array, banned: Array) -> tuple[Array, Array]:
     """Which requests are finite, not negative and not banned; and which are not zero.
 
     A subnormal number counts as zero, because XLA reads it so and NumPy does not.
@@ -60,7 +60,7 @@ def _steer(
     xp, overrides = ar.xp, net.overrides
     mode, requests = xp.asarray(orders.release_mode), ar.real(orders.override_qty)
     asked = (mode == OVERRIDE)[overrides.cargo.of]
-    allowed, nonzero = _allowed(ar, requests, banned[overrides.route.of])
+    allowed, nonzero = screen(ar, requests, banned[overrides.route.of])
     valid = asked & allowed
 
     queued = ar.total((waiting.book[:, -1] + waiting.arrivals)[overrides.tanker_queues], overrides.tanker_cargo)
@@ -89,7 +89,7 @@ def ship(
     capacity, banned = ar.quantity(week.capacity), week.banned
 
     requests = ar.real(orders.flows)
-    allowed, nonzero = _allowed(ar, requests, banned[routes.slots])
+    allowed, nonzero = screen(ar, requests, banned[routes.slots])
     invalid = (nonzero & ~allowed).sum(dtype=np.int32)
     flows = _fit_edges(ar, net, xp.where(allowed & nonzero, requests, 0), routes.slot_edge, capacity)
     flows = ar.fit(flows, routes.slot_stock, stock)

@@ -26,6 +26,7 @@ class Coverage(Tables):
 
     def __init__(self, atlas: Atlas) -> None:
         net, nodes, ends = atlas.net, len(atlas.node_region), atlas.ends
+        self.dust = net.dust
         at_strait = (ends == atlas.strait[:, None, None]).any(axis=-1)
         plain = np.flatnonzero(~at_strait.any(axis=0))
         strait, edge = np.nonzero(at_strait)
@@ -46,7 +47,7 @@ class Coverage(Tables):
         """What is seen with these holdings, as `SupplyKernel.holdings` gives them."""
 
         def any_in(groups: Groups, values: Array, picks: Int[Array, " items"] | slice = slice(None)) -> Array:
-            return ar.total(ar.real(values[picks] > 0), groups) > 0
+            return ar.total(ar.real(values[picks] > self.dust), groups) > 0
 
         stocked = any_in(self.stock_node, held["stock"]) | any_in(self.line_node, held["in_process"])
         sailed = any_in(self.route_edge, held["in_transit"])
