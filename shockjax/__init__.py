@@ -5,6 +5,10 @@ from shockjax.core.errors import BufferFullError, InputError, ShockjaxError, Sol
 from shockjax.core.middleware import Rules
 from shockjax.core.rollout import rollout
 from shockjax.core.trees import stack
+from shockjax.kit.episode_set import CPU_BUDGET_S, EpisodeSet
+from shockjax.kit.quick import NAIVE_REPLICATIONS, QUICK, QUICK_EPISODES
+from shockjax.kit.results import Comparison, Score
+from shockjax.kit.summary import evaluate, report
 from shockjax.registry import make
 from shockjax.scoring.evaluation import compare, score
 from shockjax.scoring.records import replay
@@ -14,21 +18,30 @@ from shockjax.submission.docker import build_image
 from shockjax.submission.runner.loading import load_agent_class, unload_agent
 
 __all__ = [
+    "CPU_BUDGET_S",
     "LIMITS",
+    "NAIVE_REPLICATIONS",
+    "QUICK",
+    "QUICK_EPISODES",
     "AutoReset",
     "BufferFullError",
+    "Comparison",
+    "EpisodeSet",
     "InputError",
     "Limits",
     "Rules",
+    "Score",
     "ShockjaxError",
     "SolverError",
     "baseline",
     "build_image",
     "build_submission",
     "compare",
+    "evaluate",
     "load_agent_class",
     "make",
     "replay",
+    "report",
     "rollout",
     "score",
     "stack",

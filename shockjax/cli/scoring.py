@@ -1,5 +1,8 @@
 """The commands `score`, `compare` and `replay`."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -7,56 +10,67 @@ import typer
 
 from shockjax.cli import shared
 from shockjax.core.errors import InputError
-from shockjax.core.rollout import Policy
+from shockjax.kit.contestants import is_run, open_contestant
 from shockjax.registry import make
 from shockjax.scoring import evaluation, records
+from shockjax.scoring.contestants import Contestant
 from shockjax.scoring.references import BASELINES
 from shockjax.supply.definition import Task
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.generator.settings import settings_from
+from shockjax.supply.information.regimes import regime_named
 
-PolicyName = Annotated[str, typer.Argument(help="naive, max, or a run's folder.")]
+PolicyName = Annotated[str, typer.Argument(help="naive, max, a run's folder, or an agent.py, agent folder or zip.")]
 EnvName = Annotated[str | None, typer.Option("--env", help=f"{shared.ENV_HELP} By default, the run's own.")]
+Regime = Annotated[
+    str | None, typer.Option(help="The information regime. By default standard for an agent, and a run's own.")
+]
 
 
-def _open(
-    names: list[str], env_name: str | None, intensity: float | None, generator: Path | None
-) -> tuple[SupplyEnv, list[Policy | str]]:
-    env = None if env_name is None else make(env_name, intensity=intensity, generator=generator)
-    policies: list[Policy | str] = []
-    for name in names:
-        if name in BASELINES:
-            policies.append(name)
-            continue
-        if not Path(name).exists():
-            raise InputError(f"{name!r} is neither a run's folder nor one of {', '.join(BASELINES)}")
-        from shockjax.learn.runs import load_run
-
-        env, policy = load_run(name, env)
-        policies.append(policy)
-    if env is None:
+def _environment(names: list[str], env_name: str | None, intensity: float | None, generator: Path | None) -> SupplyEnv:
+    paths = [name for name in names if name not in BASELINES]
+    if absent := [name for name in paths if not Path(name).exists()]:
+        raise InputError(f"{absent[0]!r} is neither a run's folder nor an agent, nor one of {', '.join(BASELINES)}")
+    if env_name is not None:
+        return make(env_name, intensity=intensity, generator=generator)
+    if (run := next(filter(is_run, paths), None)) is None:
         raise InputError("say which network with --env, for example --env supply/small")
-    if env_name is None:
-        own = env.task
-        settings = settings_from(own.settings.model_dump(mode="json"), *filter(None, [generator]))
-        env = SupplyEnv(Task(own.name, own.network, settings, own.intensity if intensity is None else intensity))
-    shared.keep_compiled_code()
-    return env, policies
+    from shockjax.learn.runs import load_run
+
+    own = load_run(run)[0].task
+    settings = settings_from(own.settings.model_dump(mode="json"), *filter(None, [generator]))
+    return SupplyEnv(Task(own.name, own.network, settings, own.intensity if intensity is None else intensity))
+
+
+@contextmanager
+def _contest(env: SupplyEnv, names: list[str], regime: str | None) -> Iterator[tuple[list[Contestant], shared.Report]]:
+    """What an agent prints goes to standard error, so that standard output holds only the result."""
+    regime = None if regime is None else regime_named(regime).name
+
+    def in_regime(name: str | None) -> SupplyEnv:
+        return env.with_regime(name or env.regime)
+
+    with ExitStack() as stack:
+        contestants = [stack.enter_context(open_contestant(name, in_regime, regime)) for name in names]
+        shared.keep_compiled_code()
+        with shared.progress_bar("Scoring") as report, redirect_stdout(sys.stderr):
+            yield contestants, report
 
 
 def score(
     policy: PolicyName,
     env_name: EnvName = None,
     episodes: shared.Episodes = "dev",
+    regime: Regime = None,
     intensity: shared.Intensity = None,
     generator: shared.Generator = None,
     record: Annotated[Path | None, typer.Option(help="A folder for a record of each episode.")] = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Score a policy: 0 is the naive rule, 1 the clairvoyant plan."""
-    env, (player,) = _open([policy], env_name, intensity, generator)
-    with shared.progress_bar("Scoring") as report:
-        result = evaluation.score_all(env, {Path(policy).name: player}, episodes, record, report)[Path(policy).name]
+    """Score a policy or an agent: 0 is the naive rule, 1 the clairvoyant plan."""
+    env = _environment([policy], env_name, intensity, generator)
+    with _contest(env, [policy], regime) as ((contestant,), report):
+        result = evaluation.score_all(env, {policy: contestant}, episodes, record, report)[policy]
     shared.show(result._asdict(), shared.score_text(policy, result), as_json)
 
 
@@ -65,13 +79,14 @@ def compare(
     second: PolicyName,
     env_name: EnvName = None,
     episodes: shared.Episodes = "dev",
+    regime: Regime = None,
     intensity: shared.Intensity = None,
     generator: shared.Generator = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Compare two policies episode by episode."""
-    env, (one, other) = _open([first, second], env_name, intensity, generator)
-    with shared.progress_bar("Scoring") as report:
+    """Compare two policies or agents episode by episode."""
+    env = _environment([first, second], env_name, intensity, generator)
+    with _contest(env, [first, second], regime) as ((one, other), report):
         result = evaluation.compare(env, one, other, episodes, report)
     verdict = f"{first} minus {second}: {result.difference:+z.3f} ({shared.interval_text(result.interval)})"
     text = "\n".join([shared.score_text(first, result.first), shared.score_text(second, result.second), verdict])

@@ -1,7 +1,6 @@
 """Options and output that the commands share. Results go to standard output, and progress to standard error."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 from rich import progress
 from rich.console import Console
 
-from shockjax.core.files import cache_folder
+from shockjax.scoring.caching import keep_compiled_code as keep_compiled_code
 from shockjax.scoring.evaluation import Score
 
 ENV_HELP = "supply/tiny, supply/small, supply/full, or a network file."
@@ -23,16 +22,6 @@ Generator = Annotated[Path | None, typer.Option(help="A JSON file of changes to 
 
 class Report(Protocol):
     def __call__(self, done: int, total: int, note: str = "") -> None: ...
-
-
-def keep_compiled_code() -> None:
-    """Let the next command skip compilation, unless the user has set up JAX's cache or ours is read-only."""
-    import jax
-
-    folder = cache_folder() / "compiled"
-    nearest = next(path for path in folder.absolute().parents if path.exists())
-    if not jax.config.jax_compilation_cache_dir and nearest.is_dir() and os.access(nearest, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
 
 
 @contextmanager
@@ -55,11 +44,15 @@ def interval_text(interval: tuple[float, float] | None) -> str:
 def score_text(policy: str, result: Score) -> str:
     lines = [
         f"{policy} on {result.env}: score {result.score:z.3f} ({interval_text(result.interval)})",
-        f"  {len(result.rows)} episodes from {result.source}, root {result.root}, intensity {result.intensity};"
-        " 0 is the naive rule, 1 the clairvoyant plan",
+        f"  {len(result.rows)} episodes from {result.source}, root {result.root}, intensity {result.intensity},"
+        f" regime {result.regime}; 0 is the naive rule, 1 the clairvoyant plan",
     ]
     if not result.weighted:
         lines.append("  a harm level has no episode, so all episodes weigh the same")
     if result.invalid_requests:
         lines.append(f"  {result.invalid_requests} invalid requests were dropped")
+    if result.fallback_weeks:
+        lines.append(
+            f"  the naive rule played {result.fallback_weeks} weeks instead; first error: {result.first_error}"
+        )
     return "\n".join(lines)
