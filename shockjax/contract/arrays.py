@@ -1,6 +1,7 @@
 """The contract's observation as arrays. Each has a twin, `<key>.observed`, that says which entries count."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 

@@ -46,7 +46,7 @@ def draw(static: dict[str, Any], obs: dict[str, Array]) -> Int[Array, "height wi
     axes = figure.add_axes((0.02, 0.11, 0.96, 0.82))
     axes.add_collection(LineCollection(list(ends[order]), colors=colours[state[order]], linewidths=0.8))
     axes.scatter(places[:, 0], places[:, 1], s=60, c=fill, edgecolors="black", linewidths=0.5, zorder=2)
-    for name, place in zip(static["nodes"]["id"], places.tolist(), strict=True):
+    for name, place in zip(static["nodes"]["id"], map(tuple, places), strict=True):
         axes.annotate(name, place, (0, 6), textcoords="offset points", ha="center", size=7, parse_math=False)
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-1, 0.02), yticks=[], frame_on=False)
     axes.set_xticks(range(len(columns)), [COLUMNS[kind] for kind in columns])
