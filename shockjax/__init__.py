@@ -9,6 +9,7 @@ from shockjax.kit.episode_set import CPU_BUDGET_S, EpisodeSet
 from shockjax.kit.quick import NAIVE_REPLICATIONS, QUICK, QUICK_EPISODES
 from shockjax.kit.results import Comparison, Score
 from shockjax.kit.summary import evaluate, report
+from shockjax.kit.timing import play_container, play_isolated
 from shockjax.registry import make
 from shockjax.scoring.evaluation import compare, score
 from shockjax.scoring.records import replay
@@ -40,6 +41,8 @@ __all__ = [
     "evaluate",
     "load_agent_class",
     "make",
+    "play_container",
+    "play_isolated",
     "replay",
     "report",
     "rollout",

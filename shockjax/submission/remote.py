@@ -1,6 +1,7 @@
 """The scorer's side of an episode whose agent runs in a child process or a container."""
 
 import json
+import re
 import time
 from abc import ABC, abstractmethod
 from typing import Any
@@ -29,8 +30,8 @@ class Stopped(Exception):
 
 
 def _printable(text: object) -> str:
-    """An agent's words, safe for a terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(text)[:MAX_ERROR])
+    """An agent's words without control characters, apart from tabs and line ends, and so safe for a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", str(text))
 
 
 def _parsed(text: bytes) -> dict[str, Any]:
@@ -80,7 +81,7 @@ class Remote(ABC):
             self.meter()
             message = _parsed(text or b"")
             if "error" in message:
-                raise Stopped(_printable(message["error"]))
+                raise Stopped(_printable(message["error"])[:MAX_ERROR])
             if "ready" in message:
                 return
         raise Stopped(f"agent.py did not import within {self.limits.startup_s:g} s")
@@ -110,7 +111,7 @@ class Remote(ABC):
             if reply["week"] != week:
                 return None
             if reply["action"] is None:
-                return Turn(None, None, "action", _printable(reply["error"]), bool(reply["started"]))
+                return Turn(None, None, "action", _printable(reply["error"])[:MAX_ERROR], bool(reply["started"]))
             return Turn(unpack_action(reply["action"]), None)
         except (KeyError, TypeError, ValueError, OverflowError):
             return Turn(None, None, "unparsable", "something other than a reply was written to the scorer's pipe")
@@ -147,4 +148,4 @@ class Remote(ABC):
             return self._give_up(reason)
 
     def facts(self) -> dict[str, Any]:
-        return {"stderr": self.channel.output, "ready_s": self.ready_s}
+        return {"stderr": _printable(self.channel.output), "ready_s": self.ready_s}

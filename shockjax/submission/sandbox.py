@@ -132,6 +132,12 @@ def _shared_libraries() -> list[str]:
     return []
 
 
+def _close_our_memory() -> None:
+    """Landlock does that from the agent's side. Without it, a process is open to all others of the same user."""
+    if sys.platform == "linux" and not linux.landlock_version():
+        linux.prctl(linux.SET_DUMPABLE, 0)
+
+
 @dataclass(frozen=True)
 class Sandbox:
     """How to start the agent in `folder`. `library` is all its import path, and holds links to the `packages`."""
@@ -143,14 +149,15 @@ class Sandbox:
     python: Sequence[str] = PYTHON
     variables: Mapping[str, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        _close_our_memory()  # we hold the scenarios, even if a worker process starts the agent
+
     def _command(self) -> list[str]:
-        caps, landlock = self.limits.container, linux.landlock_version()
-        if sys.platform == "linux" and not landlock:
-            linux.prctl(linux.SET_DUMPABLE, 0)  # the other way to close our memory to our own user's processes
+        caps = self.limits.container
         sandbox = {
             "packages": [*map(str, self.packages), *_shared_libraries()],
             "hidden": _hidden(),
-            "landlock": landlock,
+            "landlock": linux.landlock_version(),
             "max_data": 2 * size_in_bytes(caps.memory) + (1 << 30),  # only a backstop: it counts untouched pages too
             "max_file": size_in_bytes(caps.tmpfs),
         }
@@ -160,6 +167,7 @@ class Sandbox:
     @contextmanager
     def __call__(self) -> Iterator[Player]:
         """A fresh process with a fresh, empty home, for one episode."""
+        _close_our_memory()
         with scratch_folder() as home:
             variables = {name: os.environ[name] for name in INHERITED if name in os.environ} | ONE_THREAD
             variables |= {"HOME": str(home), "TMPDIR": str(home), "PYTHONPATH": str(self.library), **self.variables}
