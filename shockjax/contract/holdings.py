@@ -36,7 +36,7 @@ class Holdings:
 
     def __init__(self, net: Network, layout: Layout) -> None:
         at, routes, lines, queues = Positions(net), net.routes, net.lines, net.queues
-        self.dust, self.horizon = net.dust, net.weeks
+        self.dust = net.dust
         self.stock_order = np.array(sorted(net.stocks.index.values(), key=lambda s: at.of_stock(net.stocks.names[s])))
         ways = _columns([at.of_route(route) for route in routes.names], 3)
         self.shipments = np.vstack([ways[:, routes.belt.cells.of], routes.belt.wait])
@@ -65,17 +65,14 @@ class Holdings:
         whole[-1] += week
         return Rows(whole, batches.take(self.batch_order))
 
-    def lot_table(self, book: Float[Array, "... queues cohorts"], week: int) -> Float[Array, "... queues weeks"]:
+    def lot_table(self, book: Float[Array, "... queues cohorts"]) -> Float[Array, "... queues weeks"]:
         """What is left of each week's arrivals."""
-        table = np.zeros((*book.shape[:-1], self.cohorts))
-        come = self.cohorts - (self.horizon + 1 - week)
-        held = book[..., : come + 1].take(self.lot_order, axis=-2)
-        lots = held[..., 1:] - held[..., :-1]
-        np.copyto(table[..., :come], lots, where=lots > self.dust)
-        return table
+        lots = (book[..., 1 : self.cohorts + 1] - book[..., : self.cohorts]).take(self.lot_order, axis=-2)
+        lots[lots <= self.dust] = 0
+        return lots
 
     def queue_lots(self, book: Float[Array, "queues cohorts"], week: int) -> Rows:
         """The oldest first."""
-        qty = self.lot_table(book, week).T.ravel()
+        qty = self.lot_table(book).T.ravel()
         (lots,) = qty.nonzero()
         return Rows(self.lots.take(lots, axis=1), qty.take(lots))

@@ -10,14 +10,14 @@ every backend if it keeps two rules:
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shockjax.core.errors import InputError
-from shockjax.core.trees import leaves, tree_map
+from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Float, Int, Tree
 
 BACKENDS = ("jax", "numpy")
@@ -133,20 +133,17 @@ class Arithmetic:
         return self.xp.matmul(left, right, precision="highest") if self.jax else left @ right
 
     def is_traced(self, tree: Tree) -> bool:
-        return bool(self.jax) and any(isinstance(leaf, self.jax.core.Tracer) for leaf in leaves(tree))
+        return bool(self.jax) and any(isinstance(leaf, self.jax.core.Tracer) for leaf in self.jax.tree.leaves(tree))
 
-    @contextmanager
-    def precision(self, *inputs: Tree) -> Iterator[None]:
+    def precision(self, *inputs: Tree) -> AbstractContextManager[Any]:
         """Let JAX compute in 64 bits where this arithmetic needs it."""
         if not (self.exact and self.jax) or self.jax.config.jax_enable_x64:
-            yield
-        elif self.is_traced(inputs):
+            return nullcontext()
+        if self.is_traced(inputs):
             raise InputError(
                 "exact mode needs 64 bits: put your outermost jit or vmap call in `with jax.enable_x64():`"
             )
-        else:
-            with self.jax.enable_x64(True):
-                yield
+        return self.jax.enable_x64(True)
 
     def put(self, tree: Tree) -> Tree:
         """Move a tree to this backend, with its floats in this precision."""
@@ -173,7 +170,7 @@ class Arithmetic:
 
         @wraps(function)
         def call(*inputs: Tree) -> Tree:
-            with self.precision(inputs):
+            with self.precision(*inputs):
                 return jitted(*inputs)
 
         return call if self.exact else jitted
