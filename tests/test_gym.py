@@ -195,8 +195,6 @@ def test_the_picture_shows_a_closed_strait():
 
 def test_stable_baselines_trains():
     baselines = pytest.importorskip("stable_baselines3", reason="optional: install stable-baselines3")
-    env = gymnasium.wrappers.FilterObservation(
-        ScaleReward(CapacityFractionAction(tiny())), ["stock.qty", "graph_now.u"]
-    )
-    model = baselines.PPO("MultiInputPolicy", env, n_steps=32, batch_size=32, seed=0, device="cpu").learn(64)
+    env = gymnasium.wrappers.FlattenObservation(SlimInfo(ScaleReward(CapacityFractionAction(tiny()))))
+    model = baselines.PPO("MlpPolicy", env, n_steps=32, batch_size=32, seed=0, device="cpu").learn(64)
     assert [episode["l"] for episode in model.ep_info_buffer] == [26, 26]
