@@ -82,6 +82,10 @@ class Environment(environment.Environment):
     `flat`, the observation is one float32 vector of the fields in alphabetical order, as most gymnax code expects.
     """
 
+    env: Env
+    flat: bool
+    _name: str
+    _params: EnvParams
     _supports_transition_gradients = True
 
     def __init__(
@@ -107,8 +111,7 @@ class Environment(environment.Environment):
     # gymnax's own `reset` and `step` would compile the default pool into the code, and build a reset on every step.
     def reset(self, key: Key, params: EnvParams | None = None) -> tuple[Tree, EnvState]:
         params = self._params if params is None else params
-        with jax.ensure_compile_time_eval():
-            self.env.check(Pool(self.env, params.pool).scenarios)
+        self.env.check(Pool(self.env, params.pool).scenarios)
         with self.env.arithmetic.precision(key):
             return super().reset(key, params)
 

@@ -26,7 +26,7 @@ def run(capsys, monkeypatch, tmp_path):
 
 
 def test_training_learns_and_its_run_scores_and_replays(run, tmp_path):
-    trained = run("train supply/tiny --steps 400000 --json")
+    trained = run("train supply/tiny --steps 400000 --regime standard --json")
     assert trained["score"] > trained["untrained_score"] + 0.2
     assert {path.name for path in (tmp_path / trained["run"]).iterdir()} == {
         "policy.npz",
@@ -43,6 +43,9 @@ def test_training_learns_and_its_run_scores_and_replays(run, tmp_path):
         assert set(row) == {"episode", "stratum", "J_policy_cents", "J_naive_cents", "J_clairvoyant_cents"}
         replayed = run(f"replay records/episode-{row['episode']}.npz --json")
         assert (replayed["identical"], replayed["cost_cents"]) == (True, row["J_policy_cents"])
+    assert trained["regime"] == scored["regime"] == "standard"
+    assert run(f"export {trained['run']} -o agent.zip --json")["ok"]
+    assert run("score agent.zip --env supply/tiny --json")["score"] == pytest.approx(trained["score"], abs=1e-4)
     assert "exists already" in run(f"score {trained['run']} --record records", status=2)
     assert "not empty" in run(f"train supply/tiny --out {trained['run']}", status=2)
     assert "trained on supply/tiny" in run(f"score {trained['run']} --env supply/small", status=2)
@@ -72,6 +75,8 @@ def test_a_replay_that_differs_exits_with_one(run, tmp_path):
         ("score max --env supply/tiny --episodes 0", "'dev' or a count"),
         ("train supply/tiny --episodes many", "'dev' or a count"),
         ("train supply/tiny --steps 0", "steps"),
+        ("train supply/tiny --regime psychic", "unknown information regime"),
+        ("export absent", "neither a run's folder nor"),
         ("replay absent.npz", "cannot read absent.npz"),
     ],
 )

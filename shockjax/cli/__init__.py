@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from shockjax.cli.export import export
 from shockjax.cli.scoring import compare, replay, score
 from shockjax.cli.submissions import check
 from shockjax.cli.training import train
@@ -15,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, score, compare, replay, check):
+for command in (train, score, compare, replay, export, check):
     app.command()(command)
 
 

@@ -12,6 +12,7 @@ from shockjax.core.files import read_json, validate, write_json
 from shockjax.registry import make
 from shockjax.scoring.episode_sets import check_episodes
 from shockjax.scoring.evaluation import score_all
+from shockjax.supply.information.regimes import DEFAULT_REGIME
 
 
 def _new_folder(wanted: Path | None, name: str) -> Path:
@@ -34,6 +35,7 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Picks the first weights and the training scenarios.")] = None,
     config: Annotated[Path | None, typer.Option(help="A JSON file of PPO settings.")] = None,
     episodes: shared.Episodes = "dev",
+    regime: Annotated[str, typer.Option(help="The information regime. The server's is standard.")] = DEFAULT_REGIME,
     intensity: shared.Intensity = None,
     generator: shared.Generator = None,
     as_json: shared.AsJson = False,
@@ -41,7 +43,7 @@ def train(
     """Train a policy with PPO, save it with its learning curve, and score it."""
     from shockjax.learn import ppo, runs, training
 
-    env = make(env_name, intensity=intensity, generator=generator)
+    env = make(env_name, regime=regime, intensity=intensity, generator=generator)
     given = {name: value for name, value in {"steps": steps, "seed": seed}.items() if value is not None}
     from_file = validate(ppo.PPOConfig, read_json(config) if config else {}, config)
     settings = validate(ppo.PPOConfig, from_file.model_dump() | given, "options")

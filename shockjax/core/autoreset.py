@@ -42,7 +42,7 @@ class Pool:
     """Plays the scenarios of a batch by their place in it."""
 
     def __init__(self, env: Env, scenarios: Tree) -> None:
-        shape = np.shape(getattr(scenarios, "overflow", None))
+        shape = np.shape(getattr(scenarios, "overflow", False))
         if len(shape) != 1 or not shape[0]:
             raise InputError("a pool is a batch of scenarios along one axis, such as `shockjax.stack` gives")
         self.env, self.jax, self.scenarios, self.size = env, _jax_of(env), scenarios, shape[0]

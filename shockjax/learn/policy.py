@@ -1,6 +1,7 @@
 """The neural policy: a small network from the compact observation to a share for each slot."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import ClassVar
 
 import flax.linen as nn
@@ -9,12 +10,20 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from shockjax.core.errors import InputError
 from shockjax.core.types import Array, Float, Key, Tree
+from shockjax.portable import perceptron
 
 
-def flatten(obs: Mapping[str, Array]) -> Float[Array, "... features"]:
-    """One vector, in the alphabetical order of the fields."""
-    return jnp.concatenate([obs[name] for name in sorted(obs)], axis=-1)
+class Dense(nn.Module):
+    """One layer's kernel and bias."""
+
+    kernel_init: nn.initializers.Initializer
+
+    @nn.compact
+    def __call__(self, inputs: int, outputs: int) -> "perceptron.Layer":
+        kernel = self.param("kernel", self.kernel_init, (inputs, outputs), np.float32)
+        return kernel, self.param("bias", nn.initializers.zeros, (outputs,), np.float32)
 
 
 class Perceptron(nn.Module):
@@ -22,10 +31,13 @@ class Perceptron(nn.Module):
     outputs: int
 
     @nn.compact
+    def layers(self, inputs: int) -> "list[perceptron.Layer]":
+        starts = [*(nn.initializers.lecun_normal() for _ in self.hidden), nn.initializers.zeros]
+        shapes = pairwise((inputs, *self.hidden, self.outputs))
+        return [Dense(start)(*shape) for start, shape in zip(starts, shapes, strict=True)]
+
     def __call__(self, features: Float[Array, "... features"]) -> Float[Array, "... outputs"]:
-        for width in self.hidden:
-            features = nn.relu(nn.Dense(width)(features))
-        return nn.Dense(self.outputs, kernel_init=nn.initializers.zeros)(features)
+        return perceptron.forward(jnp, self.layers(features.shape[-1]), features)
 
 
 @struct.dataclass
@@ -36,21 +48,29 @@ class NeuralPolicy:
     centre: Float[Array, " features"]
     spread: Float[Array, " features"]
     actor: Perceptron = struct.field(pytree_node=False)
+    fields: tuple[str, ...] = struct.field(pytree_node=False)  # of the observation; it ignores any others
     parts: ClassVar[dict[str, str]] = {"action": "shares", "observation": "compact"}
 
     @classmethod
     def create(
-        cls, key: Key, seen: Float[Array, "samples features"], hidden: tuple[int, ...], slots: int
+        cls, key: Key, seen: Mapping[str, Float[Array, "samples entries"]], hidden: tuple[int, ...], slots: int
     ) -> "NeuralPolicy":
         """A new policy whose inputs are standardised on these observations."""
-        actor = Perceptron(hidden, slots)
-        return cls(jax.jit(actor.init)(key, seen[0]), seen.mean(axis=0), np.maximum(seen.std(axis=0), 0.1), actor)
+        actor, rows = Perceptron(hidden, slots), perceptron.flatten(np, seen, seen)
+        centre, spread = rows.mean(axis=0), np.maximum(rows.std(axis=0), 0.1)
+        return cls(jax.jit(actor.init)(key, centre), centre, spread, actor, tuple(sorted(seen)))
+
+    @property
+    def layers(self) -> "list[perceptron.Layer]":
+        return self.actor.apply(self.weights, self.centre.shape[-1], method="layers")  # type: ignore[return-value]
 
     def features(self, obs: Mapping[str, Array]) -> Float[Array, "... features"]:
-        return (flatten(obs) - self.centre) / self.spread
+        if missing := [name for name in self.fields if name not in obs]:
+            raise InputError(f"this policy was trained in another regime, and needs the fields {', '.join(missing)}")
+        return perceptron.standardised(jnp, self, obs)
 
     def mean(self, features: Float[Array, "... features"]) -> Float[Array, "... slots"]:
-        return 0.5 + self.actor.apply(self.weights, features)  # type: ignore[operator]
+        return perceptron.mean_shares(jnp, self.layers, features)
 
     def __call__(self, obs: Mapping[str, Array]) -> Float[Array, "... slots"]:
         return jnp.clip(self.mean(self.features(obs)), 0, 1)

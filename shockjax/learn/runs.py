@@ -18,7 +18,7 @@ from shockjax.supply.definition import Task
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.generator.settings import Settings
 from shockjax.supply.network import Network
-from shockjax.supply.observations import Compact
+from shockjax.supply.observations import CompactLayout
 
 VERSION = 1
 POLICY_FILE = "policy.npz"
@@ -26,6 +26,7 @@ POLICY_FILE = "policy.npz"
 
 class Header(Section):
     env: str
+    regime: str
     intensity: float
     network: dict[str, Any]
     generator: dict[str, Any]
@@ -34,18 +35,19 @@ class Header(Section):
 
 
 def _fields(env: SupplyEnv) -> dict[str, int]:
-    return {name: box.shape[0] for name, box in Compact(env.kernel).space.items()}
+    return CompactLayout(env.task.atlas).sizes(env.regime)
 
 
 def _layout(env: SupplyEnv) -> tuple[object, ...]:
     """What gives each input and output of a policy its meaning."""
-    return env.network.slots, env.network.stocks.names, env.network.straits, _fields(env)
+    return env.network.slots, env.network.stocks.names, env.network.straits
 
 
 def save_policy(folder: PathLike, env: SupplyEnv, config: PPOConfig, checkpoint: Checkpoint) -> None:
     task, policy = env.task, checkpoint.policy
     header = Header(
         env=task.name,
+        regime=env.regime.name,
         intensity=task.intensity,
         network=task.network.content,
         generator=task.settings.model_dump(mode="json"),
@@ -57,24 +59,34 @@ def save_policy(folder: PathLike, env: SupplyEnv, config: PPOConfig, checkpoint:
 
 
 def load_run(path: PathLike, env: SupplyEnv | None = None) -> tuple[SupplyEnv, NeuralPolicy]:
-    """The environment and policy of a run's folder or policy file. Another `env` must have the same layout."""
+    """The environment and policy of a run's folder or policy file.
+
+    Another `env` must have the same layout, and a regime that shows all that the policy reads.
+    """
     archive = Archive(Path(path, POLICY_FILE) if Path(path).is_dir() else path)
     header = archive.header("policy", VERSION, Header)
     settings = validate(Settings, header.generator, archive.path)
-    own = SupplyEnv(Task(header.env, Network(header.network, archive.path), settings, header.intensity))
+    task = Task(header.env, Network(header.network, archive.path), settings, header.intensity)
+    own = SupplyEnv(task, regime=header.regime)
+    fields = _fields(own)
     if env is not None and _layout(env) != _layout(own):
         raise InputError(f"{path} was trained on {header.env}, whose slots and stocks are not those of {env.task.name}")
+    if env is not None and (missing := sorted(name for name, _ in fields.items() - _fields(env).items())):
+        raise InputError(
+            f"{path} was trained on {header.env} in the regime {header.regime!r}, and reads fields that differ or are"
+            f" missing on {env.task.name} in the regime {env.regime.name!r}: {', '.join(missing)}"
+        )
 
     def read(name: str, shape: tuple[int, ...]) -> Any:
         if not np.isfinite(values := archive.array(name, shape)).all():
             raise InputError(f"{archive.path}: {name!r} has entries that are not numbers")
         return values.astype(np.float32)
 
-    features = (sum(_fields(own).values()),)
+    features = (sum(fields.values()),)
     actor, centre = Perceptron(header.training.hidden, len(own.network.slots)), read("centre", features)
     shapes = flatten_dict(jax.eval_shape(actor.init, jax.random.key(0), centre), sep=".")
     weights = unflatten_dict({name: read(name, like.shape) for name, like in shapes.items()}, sep=".")
-    return env or own, NeuralPolicy(weights, centre, read("spread", features), actor)
+    return env or own, NeuralPolicy(weights, centre, read("spread", features), actor, tuple(sorted(fields)))
 
 
 def save_curve(folder: PathLike, name: str, curve: Sequence[Checkpoint]) -> None:

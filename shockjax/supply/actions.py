@@ -1,13 +1,14 @@
 """Action translators. They read only what the regime shows and the agent's own stocks."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from shockjax.core.errors import InputError
 from shockjax.core.spaces import Box, Dict, Space
 from shockjax.core.types import Array, Float
-from shockjax.supply.conditions import Outlook
+from shockjax.portable.shares import flows
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.shipping import HOLD, Orders
@@ -29,18 +30,12 @@ class Shares:
     def __init__(self, kernel: ViewedKernel) -> None:
         self.kernel = kernel
         self.space = Box(0, 1, (len(kernel.network.slots),))
-        self._batched_flows = kernel.arithmetic.for_batches(self._flows)
+        self._batched_flows = kernel.arithmetic.for_batches(partial(flows, kernel.arithmetic, kernel.network.routes))
 
     def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots"]) -> Orders:
         _check_shape("the action", action, self.space)
         now = self.kernel.outlook(scenario, world)
         return Orders(self._batched_flows(now, world.stock, self.kernel.arithmetic.real(action)))
-
-    def _flows(self, now: Outlook, stock: Float[Array, " stocks"], share: Float[Array, " slots"]) -> Array:
-        ar, xp, routes = self.kernel.arithmetic, self.kernel.arithmetic.xp, self.kernel.network.routes
-        most = xp.minimum(ar.real(now.capacity)[routes.slot_edge.of], stock[routes.slot_stock.of])
-        flows = ar.scale(xp.where(now.path_allowed, most, 0), xp.where(share > 1, 1, ar.positive(share)))
-        return xp.where(xp.isfinite(share), flows, np.nan)
 
 
 class Quantities:
@@ -52,10 +47,10 @@ class Quantities:
     def __init__(self, kernel: SupplyKernel) -> None:
         net, dtype = kernel.network, kernel.arithmetic.dtype
         capacity = net.edges.capacity[net.routes.edge]
-        flows, overrides = capacity[net.routes.slots], capacity[net.overrides.route.of]
+        slots, overrides = capacity[net.routes.slots], capacity[net.overrides.route.of]
         self.space = Dict(
             {
-                "flows": Box(0, np.inf, flows.shape, dtype, typical=flows / 2),
+                "flows": Box(0, np.inf, slots.shape, dtype, typical=slots / 2),
                 "override_qty": Box(0, np.inf, overrides.shape, dtype, typical=overrides / 2),
                 "release_mode": Box(0, HOLD, (net.overrides.cargo.size,), np.int64),
             }

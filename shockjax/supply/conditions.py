@@ -1,13 +1,12 @@
 """Weekly conditions: what the physics meets during each week, and what an agent can see as it begins."""
 
-from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Bool, Float, Int
+from shockjax.portable.paths import path_outlook
 from shockjax.supply.impact import AVERAGE, OPENING, Impact
 from shockjax.supply.network import Network
 from shockjax.supply.reach import Atlas
@@ -50,11 +49,6 @@ class Outlook(NamedTuple):
     path_price: Float[Array, "*weeks slots"]  # freight, tariffs and war risk along it, in dollars a unit
 
 
-def by_risk(ar: Arithmetic, prices: Float[Array, "classes *items"], risk: Int[Array, " *items"]) -> Array:
-    low, raised, high = map(ar.real, prices)
-    return ar.xp.where(risk == 0, low, ar.xp.where(risk == 1, raised, high))
-
-
 def _overtime(ar: Arithmetic, net: Network, stopped: Float[Array, "weeks fabs"]) -> Float[Array, "views weeks fabs"]:
     """A stopped fab builds up the means to run above its capacity, and loses them as slowly."""
     params = net.file.params
@@ -62,31 +56,6 @@ def _overtime(ar: Arithmetic, net: Network, stopped: Float[Array, "weeks fabs"])
     lags = np.stack([lag, lag - 1])  # at a week's opening, only the weeks before it count
     weights = (lags >= 0) * np.exp(-np.abs(lags) / params.tau_alpha) * -np.expm1(-1 / params.tau_alpha)
     return 1 + ar.matmul((params.alpha_max - 1) * weights, stopped)
-
-
-def path_outlook(
-    ar: Arithmetic, net: Network, week: Conditions, capacity: Array, strait_open: Array
-) -> dict[str, Float[Array, "*weeks slots"]]:
-    """The outlook's fields for each slot's path. Of `week` it reads what holds all week and is known at its start."""
-    xp, routes = ar.xp, net.routes
-
-    def rows(table: Float[Array, "*weeks items"], index: Array, fill: float) -> Array:
-        """With the weeks last, every look-up moves a whole row. An index of -1 gives `fill`."""
-        return xp.concatenate([table.T, xp.full((1, *table.shape[:-1]), fill, table.dtype)])[index]
-
-    def along(join: Callable[..., Array], table: Float[Array, "*weeks items"], path: Array, fill: float) -> Array:
-        return reduce(join, rows(table, path.T, fill)).T
-
-    premium = routes.war_premium.reshape(3, -1, *[1] * (capacity.ndim - 1))
-    price = week.freight.T[routes.edge] + week.tariff.T[routes.trade]
-    price = price + by_risk(ar, premium, rows(week.war_risk, routes.strait, 0))
-    return {
-        "slot_allowed": ~week.banned[..., routes.slots],
-        "path_allowed": ~along(xp.logical_or, week.banned, routes.path, False),
-        "path_open": along(xp.minimum, strait_open, routes.path_strait, 1),
-        "path_capacity": along(xp.minimum, capacity, routes.path_edge, np.inf),
-        "path_price": along(xp.add, price.T, routes.path, 0),
-    }
 
 
 def weekly_conditions(
@@ -127,5 +96,5 @@ def weekly_conditions(
         fab_health=health[OPENING],
         fab_overtime=overtime[OPENING],
         plant_health=industry[OPENING][:, atlas.plant_region],
-        **path_outlook(ar, net, week, capacity[OPENING], strait_open[OPENING]),
+        **path_outlook(ar, routes, week, capacity[OPENING], strait_open[OPENING]),
     )

@@ -9,7 +9,8 @@ from shockjax.core.errors import InputError
 from shockjax.core.middleware import Info
 from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Bool, Float, Int, Tree
-from shockjax.supply.conditions import Conditions, by_risk
+from shockjax.portable.paths import by_risk
+from shockjax.supply.conditions import Conditions
 from shockjax.supply.network import Network
 from shockjax.supply.production import lift_supply, run_grids, serve_demand
 from shockjax.supply.scenario import Scenario

@@ -1,7 +1,7 @@
 """Observation factories. They read only what the regime shows and the agent's own holdings."""
 
 from collections.abc import Mapping
-from typing import Any
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -9,10 +9,13 @@ from shockjax.core.arithmetic import Groups
 from shockjax.core.spaces import Box, Dict
 from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float
+from shockjax.portable.features import compact
 from shockjax.supply.conditions import Outlook
 from shockjax.supply.information.forecast import HORIZON
+from shockjax.supply.information.regimes import Regime
 from shockjax.supply.information.signals import MOST_WEEKS, News
 from shockjax.supply.kernel import SupplyKernel, World
+from shockjax.supply.reach import Atlas
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.view import ViewedKernel
 
@@ -21,61 +24,11 @@ def _reciprocal(scale: Float[Array, " items"]) -> Float[Array, " items"]:
     return np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0).astype(np.float32)
 
 
-class CompactSignals(Tables):
-    """The regime's signals as float32 vectors in [0, 1], without the entries that say nothing on this network."""
+class CompactLayout(Tables):
+    """What the compact observation picks from a network, and what it measures each field against."""
 
-    def __init__(self, kernel: ViewedKernel) -> None:
-        net, atlas, regime = kernel.network, kernel.task.atlas, kernel.regime
-        self.markets = np.flatnonzero(net.markets.mean > 0)
-        self.per_demand = _reciprocal(net.markets.mean[self.markets])
-        self.units = np.append(np.unique(atlas.node_region), np.arange(len(atlas.regions), len(atlas.unit_names)))
-        self.path_edge, self.path_strait = net.routes.path_edge, net.routes.path_strait
-        self.exports = np.flatnonzero(np.append(atlas.origin != atlas.goal, False)[self.path_edge].any(axis=1))
-        straits = len(net.straits)
-        self.sizes = dict.fromkeys(("forecast", "forecast_ahead"), len(self.markets))
-        if regime.warns:
-            self.sizes |= dict.fromkeys(("ban_near", "tariff_near", "ban_threat"), len(self.exports))
-            self.sizes |= {"closure_threat": straits, "warning": len(self.units)}
-        if regime.clairvoyant:
-            self.sizes["reopening_near"] = straits
-        if regime.hops is not None:
-            self.sizes |= {"path_seen": len(net.slots), "strait_seen": straits}
-        if regime.blackout:
-            self.sizes["blackout"] = 1
-
-    def __call__(self, xp: Any, signals: Mapping[str, Array]) -> dict[str, Array]:
-        shown = {name: value.astype(np.float32) for name, value in signals.items()}
-
-        def squashed(demand: Float[Array, " markets"]) -> Array:
-            ratio = demand[self.markets] * self.per_demand
-            return ratio / (1 + ratio)
-
-        def nearness(name: str) -> Array:
-            return xp.where(shown[name] > 0, 1 / xp.maximum(shown[name], 1), 0)
-
-        forecast = shown["forecast"]
-        obs = {"forecast": squashed(forecast[:, 0]), "forecast_ahead": squashed(forecast.mean(axis=1))}
-        if "warning" in shown:
-            obs["warning"] = (0.5 + 0.5 * shown["warning"] / (1 + xp.abs(shown["warning"])))[self.units]
-            obs["ban_near"], obs["tariff_near"] = nearness("ban_in")[self.exports], nearness("tariff_in")[self.exports]
-            obs["ban_threat"] = nearness("ban_threat_age")[self.exports]
-            obs["closure_threat"] = nearness("closure_threat_age")
-        if "reopens_in" in shown:
-            obs["reopening_near"] = nearness("reopens_in")
-        if "edge_seen" in shown:
-            edges, straits = (xp.pad(shown[name], (0, 1), constant_values=1) for name in ("edge_seen", "strait_seen"))
-            obs["path_seen"] = (edges[self.path_edge] * straits[self.path_strait]).min(axis=1)
-            obs["strait_seen"] = shown["strait_seen"]
-        if "blackout" in shown:
-            obs["blackout"] = shown["blackout"][None]
-        return obs
-
-
-class Compact(Tables):
-    """Named float32 vectors in [0, 1]. The names are the same on every network; the lengths are its own counts."""
-
-    def __init__(self, kernel: ViewedKernel) -> None:
-        self.kernel, net = kernel, kernel.network
+    def __init__(self, atlas: Atlas) -> None:
+        net = atlas.net
         routes, stocks, lines = net.routes, net.stocks, net.lines
         self.receivers = np.unique(routes.destination.of[routes.belt.leads > 0])
         receiver: Array = np.searchsorted(self.receivers, routes.destination.of)
@@ -83,12 +36,11 @@ class Compact(Tables):
         self.cargo = Groups(receiver[route], len(self.receivers))
         self.waiting = Groups(receiver[net.queues.feeder], len(self.receivers))
         self.lands = np.isin(route, routes.landing) & (routes.belt.wait == 0)
-        self.gates = np.unique(net.queues.queue_gate.of)
+        self.queue_gate, self.gates = net.queues.queue_gate, np.unique(net.queues.queue_gate.of)
         self.backlogged = np.flatnonzero(net.markets.backlogs)
         line_capacity = np.concatenate([lines.fab_capacity, lines.plant_capacity[lines.plants.of]])
         value = net.edges.trade_value[routes.trade[routes.slots]]
-        # What each field is measured against.
-        self.scales = {
+        scales = {
             "time": np.array([net.weeks]),
             "stock": stocks.storage,
             "inbound": stocks.storage[self.receivers],
@@ -104,40 +56,44 @@ class Compact(Tables):
             "generation": net.grids.generation,
             "fab_capacity": lines.fab_capacity * net.file.params.alpha_max,
         }
-        self.signals = CompactSignals(kernel)
-        sizes = {name: len(scale) for name, scale in self.scales.items()} | self.signals.sizes
-        self.space = Dict({name: Box(0, 1, (size,)) for name, size in sizes.items()})
+        self.per_unit = SimpleNamespace(**{name: _reciprocal(scale) for name, scale in scales.items()})
+
+        # The signals, without the entries that say nothing on this network.
+        self.markets = np.flatnonzero(net.markets.mean > 0)
+        self.per_demand = _reciprocal(net.markets.mean[self.markets])
+        self.units = np.append(np.unique(atlas.node_region), np.arange(len(atlas.regions), len(atlas.unit_names)))
+        self.path_edge, self.path_strait = routes.path_edge, routes.path_strait
+        self.exports = np.flatnonzero(np.append(atlas.origin != atlas.goal, False)[self.path_edge].any(axis=1))
+
+    def sizes(self, regime: Regime) -> dict[str, int]:
+        sizes = {name: len(per_unit) for name, per_unit in vars(self.per_unit).items()}
+        sizes |= dict.fromkeys(("forecast", "forecast_ahead"), len(self.markets))
+        if regime.warns:
+            sizes |= dict.fromkeys(("ban_near", "tariff_near", "ban_threat"), len(self.exports))
+            sizes |= {"closure_threat": sizes["strait_open"], "warning": len(self.units)}
+        if regime.clairvoyant:
+            sizes["reopening_near"] = sizes["strait_open"]
+        if regime.hops is not None:
+            sizes |= {"path_seen": sizes["path_capacity"], "strait_seen": sizes["strait_open"]}
+        if regime.blackout:
+            sizes["blackout"] = 1
+        return sizes
+
+
+class Compact:
+    """Named float32 vectors in [0, 1]. The names are the same on every network; the lengths are its own counts."""
+
+    def __init__(self, kernel: ViewedKernel) -> None:
+        self.kernel, self.layout = kernel, CompactLayout(kernel.task.atlas)
+        self.space = Dict({name: Box(0, 1, (size,)) for name, size in self.layout.sizes(kernel.regime).items()})
         self._batched_view = kernel.arithmetic.for_batches(self._view)
 
     def __call__(self, scenario: Scenario, world: World) -> dict[str, Array]:
         return self._batched_view(self.kernel.outlook(scenario, world), self.kernel.signals(scenario, world), world)
 
     def _view(self, now: Outlook, signals: Mapping[str, Array], world: World) -> dict[str, Array]:
-        kernel, ar, net = self.kernel, self.kernel.arithmetic, self.kernel.network
-        xp = ar.xp
-        held = kernel.holdings(world)
-        at_sea = ar.total(world.transit, self.cargo)
-        bounded = {
-            "time": world.week[None],
-            "stock": world.stock,
-            "path_capacity": xp.where(now.path_allowed, now.path_capacity * now.path_open, 0),
-            **{
-                name: getattr(now, name) for name in ("strait_open", "war_risk", "supply", "generation", "fab_capacity")
-            },
-        }
-        unbounded = {
-            "inbound": at_sea + ar.total(held["queued"], self.waiting),
-            "arriving": ar.total(xp.where(self.lands, world.transit, 0), self.cargo),
-            "queue": ar.total(held["queued"], net.queues.queue_gate)[self.gates],
-            "in_process": held["in_process"],
-            "backlog": world.backlog[self.backlogged],
-            "path_price": now.path_price,
-        }
-        obs = {}
-        for name, scale in self.scales.items():
-            ratio = (bounded | unbounded)[name].astype(np.float32) * _reciprocal(scale)
-            obs[name] = xp.minimum(ratio if name in bounded else ratio / (1 + ratio), 1)
-        return obs | self.signals(xp, signals)
+        held = self.kernel.holdings(world) | {"weeks": world.week, "transit": world.transit}
+        return compact(self.kernel.arithmetic, self.layout, now, signals, held)
 
 
 def inbound(kernel: SupplyKernel, held: dict[str, Array]) -> Float[Array, " stocks"]:

@@ -4,7 +4,8 @@ from functools import cached_property
 
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array
-from shockjax.supply.conditions import Conditions, Outlook, path_outlook
+from shockjax.portable.paths import path_outlook
+from shockjax.supply.conditions import Conditions, Outlook
 from shockjax.supply.definition import Task
 from shockjax.supply.information.coverage import Coverage, Sight
 from shockjax.supply.information.forecast import weeks_ahead
@@ -48,7 +49,7 @@ class ViewedKernel(SupplyKernel):
             war_risk=where(sight.straits, now.war_risk, 0),
         )
         week = week._replace(freight=where(sight.edges, week.freight, ar.real(edges.freight)), war_risk=now.war_risk)
-        return now._replace(**path_outlook(ar, self.network, week, now.capacity, now.strait_open))
+        return now._replace(**path_outlook(ar, self.network.routes, week, now.capacity, now.strait_open))
 
     def outlook(self, scenario: Scenario, world: World) -> Outlook:
         """The network as the coming week starts."""

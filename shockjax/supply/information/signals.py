@@ -55,7 +55,8 @@ def check_information(ar: Arithmetic, atlas: Atlas, information: Information, re
     """Refuse a scenario that lacks what the regime shows. Under a trace only its shapes can be checked."""
     if regime.warns and information.risk.shape[-1] != len(atlas.unit_names):
         raise InputError(f"this scenario was drawn with other dyads, so the regime {regime.name!r} cannot play it")
-    if (regime.warns or regime.blackout) and not (ar.is_traced(information.complete) or np.all(information.complete)):
+    complete = ar.is_traced(information.complete) or np.asarray(information.complete).all()
+    if (regime.warns or regime.blackout) and not complete:
         raise InputError(f"this scenario has no warnings, announcements or blackouts for the regime {regime.name!r}")
 
 
@@ -75,16 +76,20 @@ def _greatest(ar: Arithmetic, counts: Int[Array, "rows weeks"], hit: Bool[Array,
     return (counts.astype(np.uint8)[:, :, None] * hit.astype(np.uint8)[:, None]).max(axis=0)
 
 
+def slots_hit(atlas: Atlas, trades: Bool[Array, "rows trades"]) -> Bool[Array, "rows slots"]:
+    """The slots that have one of these trades on their path."""
+    path = atlas.net.routes.path_trade
+    return (trades[:, path] & (path >= 0)).any(axis=-1)
+
+
 def _news_of(ar: Arithmetic, atlas: Atlas, threads: Threads) -> tuple[News, News]:
     """Public and clairvoyant news, with each count taken from 256: so the least wins, and zero is still nothing."""
     xp, net = ar.xp, atlas.net
-    week, path = np.arange(1, net.weeks + 1, dtype=np.int32), net.routes.path_trade
+    week, unnamed = np.arange(1, net.weeks + 1, dtype=np.int32), xp.full_like(threads.type, ev.NONE)
 
-    def slots_hit(threads: Threads) -> Bool[Array, "threads slots"]:
-        return (atlas.restricted(ar, threads)[:, path] & (path >= 0)).any(axis=-1)
-
-    # A pending sanction lists its edges, but a message does not say which other region a measure is aimed at.
-    listed, named = slots_hit(threads), slots_hit(threads._replace(counterpart=xp.full_like(threads.type, ev.NONE)))
+    # A pending sanction lists the edges that it newly bans. A message does not say which other region it is aimed at.
+    listed = slots_hit(atlas, atlas.restricted(ar, threads) & ~net.edges.always_banned)
+    named = slots_hit(atlas, atlas.restricted(ar, threads._replace(counterpart=unnamed)))
     tariff, sanction, blockade = (threads.type[:, None] == kind for kind in (ev.TARIFF, ev.SANCTION, ev.BLOCKADE))
 
     def least(count: Array, first: Array, after: Array, hit: Array) -> Int[Array, "weeks things"]:

@@ -1,0 +1,21 @@
+"""The command `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shockjax.cli import shared
+from shockjax.kit.export import export_submission
+from shockjax.submission.verdict import verdict
+
+
+def export(
+    source: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or a folder with an agent.py.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The zip to write.")] = Path("submission.zip"),
+    as_json: shared.AsJson = False,
+) -> None:
+    """Write a submission for ShockBench's server. A trained policy becomes an agent that needs only NumPy."""
+    export_submission(source, out)
+    result, text = verdict(out)
+    shared.show(result | {"path": str(out)}, text, as_json)
