@@ -63,6 +63,7 @@ def test_policies_score_as_they_do_outside_the_kit():
 def test_a_jax_function_is_told_from_a_factory(three):
     result = three.compare(lambda x: jax.numpy.full(20, 0.9) + 0 * x["stock"][0], DATA / "policy-v1.npz")
     assert result.a.fallback_weeks == result.b.fallback_weeks == 0
+    assert (result.a.regime, result.b.regime, three.regime) == ("prediction_free", "prediction_free", "standard")
     assert result.a.rss > 0.3 and result.b.rss > 0.3
     with pytest.raises(KeyError):
         three.score(lambda obs: obs["no such field"])
@@ -131,6 +132,12 @@ def test_scenarios_beyond_the_memory_limit_are_loaded_again(three, monkeypatch):
     assert EpisodeSet.build("tiny", three.episodes).score(Agent).J_cents == three.score(Agent).J_cents
 
 
+def test_episodes_beyond_the_size_of_a_batch_cost_the_same(three, monkeypatch):
+    whole = three.score("max").J_cents
+    monkeypatch.setattr("shockjax.scoring.contestants._batch_size", lambda episodes: 2)
+    assert three.score("max").J_cents == whole
+
+
 def test_settings_that_are_not_kept_count_as_the_leaderboards():
     with pytest.warns(UserWarning, match="fq_replications=50"):
         assert not EpisodeSet.build("tiny", 1, fq_replications=50).quick
@@ -170,6 +177,7 @@ def test_a_set_that_cannot_be_built_says_why(arguments, message):
         (lambda episodes: episodes.rss([1, 2, float("nan")]), "finite"),
         (lambda episodes: evaluate(Agent, 1, mode="subprocess"), "isolated"),
         (lambda episodes: evaluate(Agent, 1, mode="docker"), "in_process"),
+        (lambda episodes: shockjax.score(made("tiny"), Agent), "EpisodeSet"),
         (lambda episodes: report({}), "summary"),
     ],
 )

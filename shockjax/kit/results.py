@@ -81,11 +81,12 @@ class Score:
         return first_error([row["episode"] for row in self.rows], [row["first_error"] for row in self.rows])
 
     def __str__(self) -> str:
+        several = self.episodes > 1
         lines = [
-            f"{self.agent} on {self.task}: {self.episodes} episodes from {self.source}, root {self.entropy},"
-            f" regime {self.regime}",
+            f"{self.agent} on {self.task}: {self.episodes} episode{'s' * several} from {self.source},"
+            f" root {self.entropy}, regime {self.regime}",
             f"Score: {figure(self.rss)} (0 is the naive rule, 1 the clairvoyant plan)",
-            *_interval_lines(self.interval, self.level),
+            *_interval_lines(self.interval if several else None, self.level),
         ]
         weights = ", ".join(f"{weight:.0%}" for weight in LEVEL_WEIGHTS)
         lines.append(f"  the harm levels weigh {weights}" if self.pooled else "  all episodes weigh the same")

@@ -1,5 +1,6 @@
 """Whatever can be scored, and the kind that plays whole batches: a policy."""
 
+import math
 import os
 import time
 from abc import ABC, abstractmethod
@@ -14,13 +15,13 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.rollout import Policy, rollout
 from shockjax.core.trees import stack, take, tree_map
-from shockjax.scoring.episode_sets import Episodes
+from shockjax.scoring.episode_sets import Episodes, bytes_of
 from shockjax.scoring.records import week_result, write_record
 from shockjax.scoring.references import baseline
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.scenario import Scenario, alike
 
-BATCH = 20
+BATCH_BYTES = 128 << 20  # of scenarios
 
 
 class Outcome(NamedTuple):
@@ -51,15 +52,23 @@ def first_error(numbers: Iterable[int], errors: Iterable[str | None]) -> str | N
     return next((f"episode {number}, {error}" for number, error in zip(numbers, errors, strict=True) if error), None)
 
 
+def _batch_size(episodes: Episodes) -> int:
+    """All episodes if they fit, and otherwise an equal part, so that every batch has one shape."""
+    count, (first,) = len(episodes.numbers), alike([next(episodes.scenarios())])
+    return math.ceil(count / math.ceil(count * bytes_of(first) / BATCH_BYTES))
+
+
 def _batch(env: SupplyEnv, scenarios: list[Scenario], size: int) -> Scenario:
     same = alike(scenarios)
     return env.arithmetic.put(stack((same * size)[:size] if env.arithmetic.jax else same))
 
 
 class PolicyContestant(Contestant):
-    """`"naive"`, `"max"` or a policy as `rollout` takes it. It plays in exact mode, a batch at a time."""
+    """`"naive"`, `"max"` or a policy as `rollout` takes it. It plays in exact mode, all episodes at once."""
 
     def __init__(self, env: SupplyEnv, policy: Policy | str, name: str) -> None:
+        if isinstance(policy, type | os.PathLike):
+            raise InputError(f"{name} is not a policy: score agents and runs with shockjax.EpisodeSet")
         self.env, self.name, self.regime = env.exactly(), name, env.regime.name
         self.policy = baseline(self.env, policy) if isinstance(policy, str) else policy
 
@@ -68,14 +77,15 @@ class PolicyContestant(Contestant):
         paths = {} if record is None else {n: Path(record, f"episode-{n}.npz") for n in episodes.numbers}
         if taken := next(filter(Path.exists, paths.values()), None):
             raise InputError(f"{taken} exists already: choose another folder for the records")
-        for start in range(0, len(episodes.numbers), BATCH):
-            scenarios, began = list(islice(remaining, BATCH)), time.perf_counter()
-            batch = _batch(env, scenarios, min(BATCH, len(episodes.numbers)))
+        size = _batch_size(episodes)
+        for start in range(0, len(episodes.numbers), size):
+            scenarios, began = list(islice(remaining, size)), time.perf_counter()
+            batch = _batch(env, scenarios, size)
             played = tree_map(np.asarray, rollout(env, self.policy, batch, keep=keep))
             if not (played.state.world.week == env.network.weeks).all():
                 raise InputError("a score needs whole episodes, and these rules end them early")
             seconds = (time.perf_counter() - began) / len(scenarios)
-            for place, number in enumerate(episodes.numbers[start : start + BATCH]):
+            for place, number in enumerate(episodes.numbers[start : start + size]):
                 own = take(played, place)
                 if paths:
                     labels = {"policy": self.name, "source": episodes.source, "root": episodes.root, "episode": number}

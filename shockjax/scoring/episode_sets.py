@@ -23,6 +23,10 @@ KEPT_BYTES = 256 << 20
 ROOT_BITS = 119  # larger roots are those of the leaderboard's hidden episodes
 
 
+def bytes_of(scenario: Scenario) -> int:
+    return sum(np.asarray(leaf).nbytes for leaf in leaves(scenario))
+
+
 class Episodes:
     """Numbered episodes of one root and source. The first few hundred megabytes of scenarios stay in memory."""
 
@@ -39,8 +43,7 @@ class Episodes:
         else:
             drawn = ep.own_episodes(self.task, self.root, rest)
         for place, scenario in enumerate(drawn, len(kept)):
-            size = sum(np.asarray(leaf).nbytes for leaf in leaves(scenario))
-            if place == len(self._kept) and place * size < KEPT_BYTES:
+            if place == len(self._kept) and place * bytes_of(scenario) < KEPT_BYTES:
                 self._kept.append(scenario)
             yield scenario
 
