@@ -70,7 +70,7 @@ def _reached(atlas: Atlas, event_type: int) -> Bool[Array, "target_kinds places 
     kind, place = np.indices((ev.AT_REGION + 1, places)).reshape(2, -1)
     unnamed = np.full_like(kind, ev.NONE)
     measures = (np.full_like(kind, event_type), place, unnamed, kind, place, unnamed)
-    return slots_hit(atlas, atlas.restricted(PRECISE, measures)).reshape(ev.AT_REGION + 1, places, -1)
+    return slots_hit(PRECISE, atlas, atlas.restricted(PRECISE, measures)).reshape(ev.AT_REGION + 1, places, -1)
 
 
 def _news(atlas: Atlas) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def _news(atlas: Atlas) -> dict[str, Any]:
         "dyads": np.array(atlas.dyads, int).reshape(-1, 2),
         "straits": atlas.strait,
         "slot_good": atlas.trade_good[net.routes.trade[net.routes.slots]],
-        "on_path": slots_hit(atlas, on_edge),
+        "on_path": slots_hit(PRECISE, atlas, on_edge),
         "taxed": _reached(atlas, ev.TARIFF),
         "sanctioned": _reached(atlas, ev.SANCTION),
         "at_region": ev.AT_REGION,

@@ -1,6 +1,8 @@
 """Disruption events, and the figures that say how hard they hit."""
 
 from collections.abc import Callable
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -72,31 +74,31 @@ def padded(table: Tree, size: int) -> Tree:
 
 
 def over_chunks(
-    ar: Arithmetic, function: Callable[[Tree], Tree], join: Callable[..., Array], table: Tree, size: int = CHUNK
+    ar: Arithmetic,
+    function: Callable[[Tree], Tree],
+    join: Callable[..., Array],
+    table: Tree,
+    count: Int[Array, ""] | None = None,
+    size: int = CHUNK,
 ) -> Tree:
-    """Join a function's results for each chunk of a padded table, so that the work follows its real rows.
+    """Join a function's results for each chunk of a table's first `count` rows: by default, all but the padding.
 
-    Padding must give zeros, and a join with zeros must change nothing.
+    Later rows must give zeros, and a join with zeros must change nothing. JAX takes `size` rows at a time.
     """
-    chunks = tree_map(lambda column: ar.xp.asarray(column).reshape(-1, size), table)
-    count = (table.type != NONE).sum()
+    rows = (table.type != NONE).sum() if count is None else count
+    if not ar.jax:
+        ends = [*range(0, max(rows, 1), CHUNK), max(rows, 1)]
+        return reduce(partial(tree_map, join), (function(take(table, slice(*pair))) for pair in pairwise(ends)))
+    from shockjax.core.batching import while_any
 
-    def unfinished(carry: tuple[Array, Tree]) -> Array:
-        return carry[0] * size < count
+    chunks = tree_map(lambda column: ar.xp.asarray(column).reshape(-1, size, *column.shape[1:]), table)
 
     def add_chunk(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
         done, result = carry
         return done + 1, tree_map(join, result, function(take(chunks, done)))
 
-    if ar.jax:
-        from shockjax.core.batching import while_any
-
-        nothing = tree_map(ar.xp.zeros_like, ar.jax.eval_shape(function, take(chunks, 0)))
-        return while_any(unfinished, add_chunk, (0, nothing))[1]
-    carry = (1, function(take(chunks, 0)))
-    while unfinished(carry):
-        carry = add_chunk(carry)
-    return carry[1]
+    nothing = tree_map(ar.xp.zeros_like, ar.jax.eval_shape(function, take(chunks, 0)))
+    return while_any(lambda carry: carry[0] * size < rows, add_chunk, (0, nothing))[1]
 
 
 class Effects(Section):

@@ -130,7 +130,12 @@ def _check_events(events: Events, task: Task, origin: object) -> None:
 def _check_information(information: Information, task: Task, origin: object) -> None:
     threads = information.threads
     fitting = (threads.channel[:, None] == np.arange(len(CHANNEL_TYPE))) & (threads.type[:, None] == CHANNEL_TYPE)
-    _check_rows(threads, "thread", {"a channel that does not announce its type": fitting.any(axis=1)}, task, origin)
+    unaimed = (threads.type != ev.SANCTION) | (threads.target_kind == ev.AT_EDGE) | (threads.counterpart == ev.NONE)
+    checks = {
+        "a channel that does not announce its type": fitting.any(axis=1),
+        "a sanction on exports to one region, which no message can name": unaimed,
+    }
+    _check_rows(threads, "thread", checks, task, origin)
     finite = all(np.isfinite(part).all() for part in (information.forecast, information.risk, information.noise))
     require(finite, f"{origin}: a forecast or a hidden risk is not a number")
 

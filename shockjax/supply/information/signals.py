@@ -1,12 +1,15 @@
 """A scenario's information, and the weekly signals that the regimes make of it."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.errors import InputError
+from shockjax.core.trees import take
 from shockjax.core.types import Array, Bool, Float, Int
+from shockjax.portable.paths import along
 from shockjax.supply import events as ev
 from shockjax.supply.events import Events
 from shockjax.supply.information.forecast import usual_forecast
@@ -15,7 +18,6 @@ from shockjax.supply.information.threads import Threads, closure_weeks, no_threa
 from shockjax.supply.reach import Atlas
 
 MOST_WEEKS = 255  # that news counts; it stands for any more
-CHUNK = 16  # threads are turned into news this many at a time
 
 
 class Information(NamedTuple):
@@ -72,24 +74,28 @@ def in_blackout(information: Information, regime: Regime, week: Int[Array, " *we
 
 
 def _greatest(ar: Arithmetic, counts: Int[Array, "rows weeks"], hit: Bool[Array, "rows things"]) -> Array:
-    """For each week and thing, the greatest count among the rows that hit it. Bytes keep this quick."""
-    return (counts.astype(np.uint8)[:, :, None] * hit.astype(np.uint8)[:, None]).max(axis=0)
+    """For each week and thing, the greatest count among the rows that hit it. Most rows have none, and are skipped."""
+    xp, useful = ar.xp, counts.any(axis=1) & hit.any(axis=1)
+    rows = take((counts.astype(np.uint8), hit.astype(np.uint8)), xp.argsort(~useful))
+
+    def greatest(some: tuple[Array, Array]) -> Array:
+        return reduce(xp.maximum, (by_week[:, None] * by_thing for by_week, by_thing in zip(*some, strict=True)))
+
+    return ev.over_chunks(ar, greatest, xp.maximum, rows, useful.sum(), size=2)
 
 
-def slots_hit(atlas: Atlas, trades: Bool[Array, "rows trades"]) -> Bool[Array, "rows slots"]:
+def slots_hit(ar: Arithmetic, atlas: Atlas, trades: Bool[Array, "rows trades"]) -> Bool[Array, "rows slots"]:
     """The slots that have one of these trades on their path."""
-    path = atlas.net.routes.path_trade
-    return (trades[:, path] & (path >= 0)).any(axis=-1)
+    return along(ar, ar.xp.logical_or, trades, atlas.net.routes.path_trade, False)
 
 
 def _news_of(ar: Arithmetic, atlas: Atlas, threads: Threads) -> tuple[News, News]:
     """Public and clairvoyant news, with each count taken from 256: so the least wins, and zero is still nothing."""
     xp, net = ar.xp, atlas.net
-    week, unnamed = np.arange(1, net.weeks + 1, dtype=np.int32), xp.full_like(threads.type, ev.NONE)
-
-    # A pending sanction lists the edges that it newly bans. A message does not say which other region it is aimed at.
-    listed = slots_hit(atlas, atlas.restricted(ar, threads) & ~net.edges.always_banned)
-    named = slots_hit(atlas, atlas.restricted(ar, threads._replace(counterpart=unnamed)))
+    week = np.arange(1, net.weeks + 1, dtype=np.int32)
+    # No message says which other region a tariff is aimed at. A pending sanction lists only what it newly bans.
+    trades = atlas.restricted(ar, threads._replace(counterpart=xp.full_like(threads.type, ev.NONE)))
+    slots, listed = slots_hit(ar, atlas, trades), slots_hit(ar, atlas, trades & ~net.edges.always_banned)
     tariff, sanction, blockade = (threads.type[:, None] == kind for kind in (ev.TARIFF, ev.SANCTION, ev.BLOCKADE))
 
     def least(count: Array, first: Array, after: Array, hit: Array) -> Int[Array, "weeks things"]:
@@ -101,8 +107,8 @@ def _news_of(ar: Arithmetic, atlas: Atlas, threads: Threads) -> tuple[News, News
         wait, age = when.effective[:, None] - week, week + 1 - when.opened[:, None]
         return News(
             ban_in=least(wait, when.pending, when.effective, listed),
-            tariff_in=least(wait, when.dated, when.effective, named & tariff),
-            ban_threat_age=least(age, when.opened, xp.minimum(when.seconded, when.withdrawn), named & sanction),
+            tariff_in=least(wait, when.dated, when.effective, slots & tariff),
+            ban_threat_age=least(age, when.opened, xp.minimum(when.seconded, when.withdrawn), slots & sanction),
             closure_threat_age=least(
                 age, when.opened, when.withdrawn, blockade & (threads.target[:, None] == atlas.strait)
             ),
@@ -119,6 +125,6 @@ def weekly_bulletins(ar: Arithmetic, atlas: Atlas, events: Events, threads: Thre
         left = xp.where(first <= week, xp.clip(after - week, 0, MOST_WEEKS), 0)
         return _greatest(ar, left, events.target[:, None] == atlas.strait)
 
-    both = ev.over_chunks(ar, lambda some: _news_of(ar, atlas, some), xp.maximum, threads, CHUNK)
+    both = ev.over_chunks(ar, lambda some: _news_of(ar, atlas, some), xp.maximum, threads, size=32)
     public, clairvoyant = (News(*(-counts for counts in news)) for news in both)
     return Bulletins(public, clairvoyant, ev.over_chunks(ar, reopens_in, xp.maximum, events))
