@@ -8,8 +8,9 @@ import uuid
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -105,24 +106,63 @@ def digest(*parts: Any) -> str:
     return hashed.hexdigest()
 
 
+@lru_cache(maxsize=1024)
+def _layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """An array's shape, order and dtype. NumPy takes longer to parse these than to read a small array."""
+    return np.lib.format.read_array_header_1_0(io.BytesIO(header))
+
+
+class _Members(Mapping[str, Array]):
+    """The arrays of an `.npz` file, unpacked when they are asked for."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        self.unpacked: dict[str, Array] = {}
+        with self._reading(), open(path, "rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > MAX_ARCHIVE_BYTES
+            self.zipped = zipfile.ZipFile(file if too_large else io.BytesIO(file.read(MAX_ARCHIVE_BYTES)))
+            self.members = {member.filename.removesuffix(".npy"): member for member in self.zipped.infolist()}
+            if too_large or sum(member.file_size for member in self.members.values()) > MAX_ARCHIVE_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror or error}") from error
+        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{self.path} is not a readable .npz file: {error}") from error
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.unpacked:
+            self.unpacked[name] = self._unpack(self.members[name])
+        return self.unpacked[name]
+
+    def _unpack(self, member: zipfile.ZipInfo) -> Array:
+        with self._reading(), self.zipped.open(member) as file:
+            content = file.read(member.file_size)
+            if not content.startswith(np.lib.format.magic(1, 0)):
+                return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+            start = 10 + int.from_bytes(content[8:10], "little")
+            shape, by_column, dtype = _layout(content[8:start])
+            return np.frombuffer(content, dtype, offset=start).reshape(shape, order="F" if by_column else "C").copy()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.members)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+
 class Archive:
     """The arrays of an `.npz` file, each checked as it is taken."""
 
-    def __init__(self, path: PathLike, arrays: dict[str, Array] | None = None) -> None:
-        self.path, self.arrays = path, self._read(path) if arrays is None else arrays
-
-    @staticmethod
-    def _read(path: PathLike) -> dict[str, Array]:
-        try:
-            with zipfile.ZipFile(path) as zipped:
-                if sum(member.file_size for member in zipped.infolist()) > MAX_ARCHIVE_BYTES:
-                    raise ValueError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
-            with np.load(path, allow_pickle=False) as file:
-                return {name: np.asarray(file[name]) for name in file.files}
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path} is not a readable .npz file: {error}") from error
+    def __init__(self, path: PathLike, arrays: Mapping[str, Array] | None = None) -> None:
+        self.path, self.arrays = path, _Members(path) if arrays is None else arrays
 
     def array(self, name: str, shape: tuple[int | None, ...], kinds: str = "f") -> Array:
         """The named array, if it has this shape (None is any length) and one of these NumPy dtype kinds."""
