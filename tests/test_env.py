@@ -11,8 +11,11 @@ import numpy as np
 import pytest
 
 import shockjax
+from shockjax.contract.feeds import episode_feeds
 from shockjax.core.spaces import Box
 from shockjax.core.trees import leaves, take
+from shockjax.supply.information.regimes import REGIMES
+from shockjax.supply.scenario import build_scenario
 from tests.helpers import NETWORKS, made
 
 HALF = np.full(20, 0.5, np.float32)
@@ -36,9 +39,33 @@ def test_sampled_scenarios_reset_and_step_with_one_trace():
         assert reward < 0
 
 
+def test_a_drawn_scenario_serves_every_regime_before_and_after_it_is_saved(tmp_path):
+    env = made("tiny")
+    drawn = env.sample(11)
+    env.save(tmp_path / "drawn.npz", drawn)
+    chex.assert_trees_all_equal(env.with_regime("blackout_3w").load(tmp_path / "drawn.npz"), drawn, strict=True)
+    plain = made("tiny", backend="numpy")
+    scenario, information = plain.load(tmp_path / "drawn.npz"), drawn.information
+    parts = (
+        env.task.atlas,
+        env.task.settings.effects,
+        scenario.events,
+        scenario.conditions.demand,
+        scenario.start_stock,
+    )
+    rebuilt = build_scenario(plain.arithmetic, *parts, False, information)
+    chex.assert_trees_all_equal(rebuilt.bulletins, drawn.bulletins)
+    assert drawn.bulletins.public.tariff_in.any() and information.threads.decoy.any()
+    for regime in REGIMES:
+        other = plain.with_regime(regime)
+        assert other.regime.name == other.exactly().regime.name == regime
+        assert other.observation_space.contains(other.reset(scenario)[1])
+        assert episode_feeds(env.task, drawn, regime).forecast.shape == (26, 1, 8)
+
+
 @pytest.mark.parametrize("observation", ["compact", "levels"])
 def test_dtypes_stay_the_same_under_x64(observation):
-    env, key = made("tiny", observation=observation), jax.random.key(0)
+    env, key = made("tiny", observation=observation, regime="clairvoyant"), jax.random.key(0)
 
     def episode_start(key):
         scenario = env.sample(key)
