@@ -143,7 +143,7 @@ class Environment(environment.Environment):
 
     def get_obs(self, state: EnvState, params: EnvParams | None = None, key: Key = None) -> Tree:
         pool = Pool(self.env, (self._params if params is None else params).pool)
-        return self._shown(self.env.observation(pool.scenario(state.episode), state.state.world))
+        return self._shown(pool.apply(self.env.observation, state.episode, state.state.world))
 
     def _shown(self, obs: Tree) -> Tree:
         return _flat(obs) if self.flat else obs

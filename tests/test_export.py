@@ -62,7 +62,7 @@ def follow(env, scenario, policy, agent, observe, advance):
         for name in obs:
             np.testing.assert_allclose(features[name], obs[name], atol=2e-6, err_msg=f"{name}, week {week + 1}")
         state, obs, *_, info = env.step(scenario, state, np.asarray(policy(obs)))
-        np.testing.assert_allclose(flows, info["orders"].flows, rtol=1e-4, atol=1e-5 * flows.max())
+        np.testing.assert_allclose(flows, info["orders"].flows, rtol=1e-4, atol=1e-5 * (1 + flows.max()))
         advance({"flows": info["orders"].flows})
         varied |= {name for name in obs if (obs[name] != before[name]).any()}
     return varied

@@ -1,5 +1,6 @@
 """The gymnax environments, against gymnax's own base class and wrappers."""
 
+import re
 from functools import cache
 from typing import ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from shockjax.core.env import Env
 from shockjax.core.files import data_folder
 from shockjax.core.spaces import Box
 from shockjax.core.trees import take
+from shockjax.supply.scenario_files import calm_scenario
 from tests.helpers import made
 
 gymnax = pytest.importorskip("gymnax", reason="needs the gymnax extra")
@@ -81,21 +83,22 @@ def test_the_step_is_the_base_classes_even_when_members_end_apart():
     assert np.sum(cut, axis=0).tolist() == [3, 2, 1]
 
 
-def test_the_pool_is_an_argument_of_the_compiled_step():
+def test_the_pool_is_neither_compiled_in_nor_copied_for_each_environment():
     env, params = tiny()
     keys = jax.random.split(KEY, 3)
-    state = jax.vmap(env.reset)(keys)[1]
+    state = jax.eval_shape(jax.vmap(env.reset), keys)[1]
     larger = params.replace(pool=take(params.pool, np.arange(500) % 5))
     step = jax.jit(jax.vmap(env.step, (0, 0, None, None)))
     few, many = (step.lower(keys, state, HALF, chosen).as_text() for chosen in (params, larger))
     assert len(many) < 1.05 * len(few)
-    assert sum(leaf.size for leaf in jax.tree.leaves(state)) < 3 * params.pool.conditions.capacity[0].size
+    assert "<500x26x" in many and not re.search(r"<3x(1x)?26x\d", many)  # 3 environments, 26 weeks
 
 
 def test_gymnax_makes_built_in_networks_and_files():
     assert {"supply/tiny", "supply/small", "supply/full"} <= set(gymnax.registered_envs)
     path = data_folder() / "examples" / "corner-shop.json"
-    env, params = gymnax.make("shockjax", env=path, action="quantities", observation="levels", flat=False, pool=2)
+    pool = shockjax.stack([calm_scenario(shockjax.make(path).task)])
+    env, params = gymnax.make("shockjax", env=path, action="quantities", observation="levels", flat=False, pool=pool)
     assert isinstance(env, environment.Environment) and isinstance(params, gymnax.EnvParams)
     action = env.action_space(params).sample(KEY)
     assert all(np.isfinite(part).all() for part in action.values()) and env.action_space(params).contains(action)
@@ -107,14 +110,13 @@ def test_gymnax_makes_built_in_networks_and_files():
 
 def test_gymnaxs_other_wrappers_work():
     env, params = tiny()
-    single, vector = wrappers.GymnaxToGymWrapper(env), wrappers.GymnaxToVectorGymWrapper(env, 3)
-    for wrapped in (single, vector):
+    walk = Environment(WalkEnv(Walk()), pool=2)
+    for wrapped in (wrappers.GymnaxToGymWrapper(walk), wrappers.GymnaxToVectorGymWrapper(env, 3)):
         wrapped.reset(seed=1)
         obs, reward, *_ = wrapped.step(wrapped.action_space.sample())
         assert wrapped.observation_space.contains(np.asarray(obs)) and np.all(reward < 0)
-    obs, state = env.reset(KEY, params)
-    assert obs.shape == env.observation_space(params).shape and env.num_actions == 20
-    assert len(wrappers.LegacyStepAPIWrapper(env).step(KEY, state, HALF, params)) == 5
+    assert len(wrappers.LegacyStepAPIWrapper(walk).step(KEY, walk.reset(KEY)[1], 1)) == 5
+    assert env.num_actions == 20 and env.observation_space(params).shape == obs.shape[1:]
     done = RolloutWrapper(env=env).batch_rollout(jax.random.split(KEY, 2), None)[4]
     assert done.sum(axis=1).tolist() == [1, 1]
 

@@ -1,6 +1,7 @@
 """Episodes back to back, from a pool of scenarios that was drawn beforehand."""
 
 import numbers
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -47,19 +48,19 @@ class Pool:
             raise InputError("a pool is a batch of scenarios along one axis, such as `shockjax.stack` gives")
         self.env, self.jax, self.scenarios, self.size = env, _jax_of(env), scenarios, shape[0]
 
-    def scenario(self, episode: Int[Array, ""]) -> Tree:
-        return tree_map(
-            lambda rows: self.jax.lax.dynamic_index_in_dim(rows, episode, 0, False, allow_negative_indices=False),
-            self.scenarios,
-        )
+    def apply(self, function: Callable[..., Tree], episode: Int[Array, ""], *others: Tree) -> Tree:
+        """`function(scenario, *others)` for the scenario in this place."""
+        from shockjax.core.members import on_member
+
+        return on_member(lambda scenario: function(scenario, *others), self.scenarios, episode)
 
     def start(self, key: Key) -> tuple[Int[Array, ""], State, Tree]:
         """A place picked at random, with its first state and observation."""
         episode = self.jax.random.randint(key, (), 0, self.size, np.int32)
-        return episode, *self.env.reset(self.scenario(episode))
+        return episode, *self.apply(self.env.reset, episode)
 
     def step(self, episode: Int[Array, ""], state: State, action: Tree) -> Step:
-        return self.env.step(self.scenario(episode), state, action)
+        return self.apply(self.env.step, episode, state, action)
 
 
 class PoolState(NamedTuple):
