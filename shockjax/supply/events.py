@@ -91,7 +91,7 @@ def over_chunks(
         return reduce(partial(tree_map, join), (function(take(table, slice(*pair))) for pair in pairwise(ends)))
     from shockjax.core.batching import while_any
 
-    chunks = tree_map(lambda column: ar.xp.asarray(column).reshape(-1, size, *column.shape[1:]), table)
+    chunks = tree_map(lambda column: ar.xp.reshape(column, (len(column) // size, size, *column.shape[1:])), table)
 
     def add_chunk(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
         done, result = carry
