@@ -165,7 +165,7 @@ def test_that_check_sees_warnings_without_skill_stale_forecasts_longer_leads_and
 
     worse = [(*one[:2], spoilt(one[2], other[2])) for one, other in pairwise(scenarios)]
     assert signals_beyond_chance("small", worse) >= {
-        *("informed region skill", "informed strait skill real", "informed strait skill decoy", "forecast 0 skill"),
+        *("informed region skill", "informed strait skill real", "forecast 0 skill"),
         *("tariff_formal real lead over 13", "ties_threat false share"),
     }
 
@@ -174,6 +174,20 @@ def test_each_channel_has_its_declared_false_share():
     channel, decoy = np.concatenate([(i.threads.channel, i.threads.decoy) for *_, i in signal_draws("small")], axis=1)
     found = {name: decoy[channel == CHANNELS.index(name)].mean() for name in FALSE_SHARES}
     assert found == pytest.approx(FALSE_SHARES, abs=0.035)
+
+
+def test_a_straits_risk_is_raised_before_a_decoy_as_before_a_real_blockade():
+    """The original's sample has too few such decoys to show this."""
+    found = []
+    for name in NETWORKS:
+        straits = made(name).task.atlas.strait
+        for *_, information in signal_draws(name):
+            threads = take(information.threads, information.threads.type == ev.BLOCKADE)
+            risk = information.risk[threads.onset.astype(int) + 1, straits.searchsorted(threads.target) - len(straits)]
+            found.append((risk, threads.decoy))
+    risk, decoy = np.concatenate(found, axis=1)
+    real, false = risk[decoy == 0].mean(), risk[decoy == 1].mean()
+    assert false > 0.2 and false == pytest.approx(real, abs=0.15)
 
 
 def test_a_regions_risk_has_its_declared_skill():

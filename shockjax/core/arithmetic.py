@@ -21,6 +21,7 @@ from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Float, Int, Tree
 
 BACKENDS = ("jax", "numpy")
+UNTHREADED_PRODUCT = 2**18  # multiplications; OpenBLAS gives more to threads, 50 times slower on a busy machine
 PRICE_GRID = 2.0**-30  # cents per unit
 GRID_BITS = 50  # three short of float64's, so that the rounded shares of a limit never add up to more than it
 
@@ -130,7 +131,12 @@ class Arithmetic:
     def matmul(self, left: Array, right: Array) -> Array:
         """A matrix product at full precision; a GPU's default keeps only ten bits."""
         left, right = self.real(left), self.real(right)
-        return self.xp.matmul(left, right, precision="highest") if self.jax else left @ right
+        if self.jax:
+            return self.xp.matmul(left, right, precision="highest")
+        rows = max(UNTHREADED_PRODUCT // max(right.size, 1), 1)
+        if min(left.ndim, right.ndim) < 2 or left.shape[-2] <= rows:
+            return left @ right
+        return np.concatenate([left[..., row : row + rows, :] @ right for row in range(0, left.shape[-2], rows)], -2)
 
     def is_traced(self, tree: Tree) -> bool:
         return bool(self.jax) and any(isinstance(leaf, self.jax.core.Tracer) for leaf in self.jax.tree.leaves(tree))
