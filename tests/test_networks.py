@@ -32,7 +32,7 @@ def test_three_weeks_worked_by_hand():
 
 def test_a_network_without_straits_grids_or_fabs_is_drawn_calibrated_and_scored(monkeypatch):
     env = shockjax.make(EXAMPLE)
-    assert jax.eval_shape(env.sample, jax.random.key(0)).bulletins.reopens_in.shape == (3, 0)
+    assert jax.eval_shape(env.sample, jax.random.key(0)).bulletins.reopens_in.shape == (env.horizon, 0)
     result = shockjax.score(env, "max")
     assert result.source == "shockjax" and sorted(row["stratum"] for row in result.rows) == sorted([1, 2, 3, 4] * 5)
     for row in result.rows:  # a policy's cost is rounded to the cent every week

@@ -30,5 +30,5 @@ def keep_compiled_code() -> None:
 
     folder = cache_folder() / "compiled"
     nearest = next(path for path in folder.absolute().parents if path.exists())
-    if not jax.config.jax_compilation_cache_dir and nearest.is_dir() and os.access(nearest, os.W_OK):
+    if not jax.config.values["jax_compilation_cache_dir"] and nearest.is_dir() and os.access(nearest, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
