@@ -3,7 +3,7 @@
     python envs/build_benchmark.py FIGURES [NETWORK ...]
 
 FIGURES is a folder with one `<network>.json` of the benchmark's dev split, cut points and queue quantiles at
-intensity 0.62. Run this after any change to a built-in network or its generator. It takes about ten minutes.
+intensity 0.62. Run this after any change to a built-in network or its generator. It takes about a quarter of an hour.
 """
 
 import json

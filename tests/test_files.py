@@ -102,3 +102,9 @@ def test_a_damaged_cache_entry_is_computed_again(tmp_path, monkeypatch):
     assert [files.cached("kind", "key", lambda value=value: value) for value in (1, 2)] == [1, 1]
     next(tmp_path.rglob("key.json")).write_text("{")
     assert files.cached("kind", "key", lambda: 3) == 3
+
+
+@pytest.mark.parametrize(("name", "published"), [("tiny", 0.945), ("small", 0.673)])
+def test_the_shipped_agents_get_their_published_scores(name, published):
+    run = DATA.parents[1] / "agents" / f"ppo-{name}"
+    assert shockjax.score(*load_run(run)).score == pytest.approx(published, abs=2e-3)
