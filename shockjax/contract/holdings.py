@@ -45,9 +45,10 @@ class Holdings:
         self.batch_order = np.lexsort((good, lines.belt.wait, node, lines.belt.cells.of >= len(lines.fab_names)))
         self.batches = np.vstack([node, good, lines.belt.wait])[:, self.batch_order]
 
-        self.lot_order = np.array(sorted(range(len(queues.names)), key=layout.queue_keys.__getitem__), int)
+        order = np.array(sorted(range(len(queues.names)), key=layout.queue_keys.__getitem__), int)
         weeks = np.array([*queues.early_weeks, *range(1, net.weeks + 1)])
-        self.cohorts, queue = len(weeks), np.tile(self.lot_order, len(weeks))
+        self.lot_cells = order[:, None] * queues.cohorts + np.arange(len(weeks))
+        queue = np.tile(order, len(weeks))
         arrived, feeder = np.repeat(weeks, len(queues.names)), queues.feeder[queue]
         keys = _columns(list(layout.queue_keys), 4)[:, queue]
         self.lots = np.vstack(
@@ -67,8 +68,9 @@ class Holdings:
 
     def lot_table(self, book: Float[Array, "... queues cohorts"]) -> Float[Array, "... queues weeks"]:
         """What is left of each week's arrivals."""
-        lots = (book[..., 1 : self.cohorts + 1] - book[..., : self.cohorts]).take(self.lot_order, axis=-2)
-        lots[lots <= self.dust] = 0
+        cells = book.reshape(*book.shape[:-2], -1)
+        lots = (cells[..., 1:] - cells[..., :-1]).take(self.lot_cells, axis=-1)
+        np.putmask(lots, lots <= self.dust, 0)
         return lots
 
     def queue_lots(self, book: Float[Array, "queues cohorts"], week: int) -> Rows:

@@ -10,7 +10,7 @@ from shockjax.contract.holdings import Holdings, Rows
 from shockjax.contract.layout import Layout
 from shockjax.contract.stepping import Stepper
 from shockjax.core.packing import Packing
-from shockjax.core.types import Array, Float
+from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.supply.definition import Task
 from shockjax.supply.information.coverage import Coverage
 from shockjax.supply.information.regimes import DEFAULT_REGIME, Regime
@@ -35,7 +35,7 @@ class News(NamedTuple):
     figures: Float[Array, "weeks outside"]  # NaN where hidden
     dark: list[bool]  # nothing is shown
     feeds: Feeds
-    listed: dict[str, Array]  # each feed's columns, stacked
+    listed: dict[str, tuple[Int[Array, "fields rows"], Bool[Array, "weeks rows"]]]  # a feed's rows, and when they show
 
 
 class Viewer:
@@ -65,8 +65,10 @@ class Viewer:
         for name, table in tables.items():
             self.outside.view(figures[:-1], name)[...] = table
         figures[dark] = np.nan
-        listings = {name: listing for name in LISTED_FEEDS if (listing := getattr(feeds, name)) is not None}
-        listed = {name: np.array(list(listing.columns.values())) for name, listing in listings.items()}
+        weeks, listed = np.arange(1, self.layout.T + 1)[:, None], {}
+        for name in LISTED_FEEDS:
+            if (feed := getattr(feeds, name)) is not None:
+                listed[name] = np.array(list(feed.columns.values())), (feed.first <= weeks) & (weeks <= feed.last)
         return News(figures, dark.tolist(), feeds, listed)
 
     def numbers(self, report: Float[Array, " report"], news: News, week: int) -> Float[Array, " figures"]:
@@ -91,6 +93,5 @@ class Viewer:
             return getattr(self.holdings, name)(self.stepper.report.view(report, part), week)
         if news.dark[week - 1] or name not in news.listed:
             return None
-        listing = getattr(news.feeds, name)
-        shown = listing.first <= week
-        return Rows(news.listed[name].compress(shown if ever else shown & (week <= listing.last), axis=1))
+        columns, shown = news.listed[name]
+        return Rows(columns.compress(getattr(news.feeds, name).first <= week if ever else shown[week - 1], axis=1))

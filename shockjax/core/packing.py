@@ -28,7 +28,8 @@ class Packing:
 
     def view(self, vector: Float[Array, "... size"], name: str) -> Array:
         """One array, in the vector's dtype and memory."""
-        return vector[..., self.places[name]].reshape(vector.shape[:-1] + self.shapes[name])
+        part, shape = vector[..., self.places[name]], self.shapes[name]
+        return part if len(shape) == 1 else part.reshape(vector.shape[:-1] + shape)
 
     def unpack(self, vector: Float[Array, "... size"]) -> dict[str, Array]:
         return {name: self.view(vector, name).astype(dtype) for name, dtype in self.dtypes.items()}
