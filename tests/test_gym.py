@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import sys
 from functools import cache
 from importlib.util import find_spec
 
@@ -198,3 +199,45 @@ def test_stable_baselines_trains():
     env = gymnasium.wrappers.FlattenObservation(SlimInfo(ScaleReward(CapacityFractionAction(tiny()))))
     model = baselines.PPO("MlpPolicy", env, n_steps=32, batch_size=32, seed=0, device="cpu").learn(64)
     assert [episode["l"] for episode in model.ep_info_buffer] == [26, 26]
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_in_mid_episode_goes_its_own_way(clone):
+    env, plan = tiny(backend="numpy"), actions(3)
+    env.reset(options={"episode": 1})
+    env.step(plan[0])
+    other = clone(env)
+    other.unwrapped.policy_seed = 5
+    assert [other.step(action)[1] for action in plan[1:4]] == [env.step(action)[1] for action in plan[1:4]]
+    assert [each.reset(options={"episode": 1})[1]["policy_seed"] for each in (env, other)] == [0, 5]
+
+
+def test_environments_share_what_they_compile():
+    assert gymnasium.make("ShockJax/Tiny-v0").unwrapped.game is tiny().unwrapped.game
+
+
+def test_the_vector_environment_takes_gymnasiums_options_and_wrappers():
+    many = gymnasium.make_vec(
+        "ShockJax/Tiny-v0", np.int64(2), backend="numpy", max_episode_steps=2, render_mode="rgb_array"
+    )
+    listed = gymnasium.wrappers.vector.DictInfoToList(shockjax.gym.wrappers.VectorCapacityFractionAction(many))
+    one, other = listed.reset(seed=np.int64(3))[1]
+    assert one["episode"] != other["episode"] and one["static"]["T"] == 26 and (one["obs"] | {"week": 9})["week"] == 9
+    results = [listed.step(listed.action_space.sample()) for _ in range(3)]
+    assert [(obs["week"][0, 0], truncated[0]) for obs, _, _, truncated, _ in results] == [
+        (2, False),
+        (3, True),
+        (1, False),
+    ]
+    assert len(many.render()) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore")
+def test_a_fork_after_jax_has_started_is_an_error_and_no_deadlock():
+    tiny().reset(seed=0)
+    many = gymnasium.make_vec("ShockJax/Tiny-v0", 1, "async", vector_kwargs={"context": "fork"})
+    many.reset_async(seed=0)
+    with pytest.raises(shockjax.InputError, match="spawn"):
+        many.reset_wait(timeout=60)
+    many.close(terminate=True)

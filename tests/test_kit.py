@@ -67,6 +67,9 @@ def test_a_jax_function_is_told_from_a_factory(three):
     assert result.a.rss > 0.3 and result.b.rss > 0.3
     with pytest.raises(KeyError):
         three.score(lambda obs: obs["no such field"])
+    with pytest.raises(KeyError, match="ban_near"):
+        three.score(lambda o: o["path_capacity"] * o["ban_near"].max())
+    assert EpisodeSet.build("tiny", 1, regime="standard").score(lambda c: Agent(c)).fallback_weeks == 0
 
 
 def test_an_agent_that_never_plays_scores_zero_and_is_told_why(three, capsys):

@@ -1,6 +1,7 @@
 """A user's own network."""
 
 import json
+import pickle
 from functools import reduce
 from operator import getitem
 
@@ -112,3 +113,20 @@ def test_a_generator_that_cannot_work_is_refused():
     ]:
         with pytest.raises(shockjax.InputError, match=message):
             shockjax.make("supply/tiny", **options).sample(0)
+
+
+def test_a_scenario_of_a_network_with_other_figures_is_refused(tmp_path):
+    content = network_json("tiny")
+    content["edges"][0]["u0"] *= 2
+    env = shockjax.make(written(tmp_path, content), backend="numpy")
+    with pytest.raises(shockjax.InputError, match="another network"):
+        env.reset(made("tiny", backend="numpy").episode(0))
+
+
+def test_an_environment_survives_a_pickle():
+    env = shockjax.make("tiny", regime="standard", reward="scaled", backend="numpy")
+    played = [
+        each.step(s := each.episode(0), each.reset(s)[0], np.ones(20))
+        for each in (env, pickle.loads(pickle.dumps(env)))
+    ]
+    assert played[0].reward == played[1].reward and "warning" in played[1].obs

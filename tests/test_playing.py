@@ -179,3 +179,12 @@ def test_padding_is_not_sent():
 def test_quantities_come_back_exactly(flows):
     back = unpack_action(json.loads(line(pack_action({"flows": flows}))))
     np.testing.assert_array_equal(back["flows"], flows)
+
+
+def test_an_agent_finds_its_files_as_a_module_does(tmp_path):
+    (tmp_path / "weights.txt").write_text("7")
+    (tmp_path / "agent.py").write_text(
+        "import pkgutil\nclass Agent:\n    weights = pkgutil.get_data(__name__, 'weights.txt')"
+    )
+    assert load_agent_class(tmp_path).weights == b"7"
+    unload_agent()

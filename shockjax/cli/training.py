@@ -60,6 +60,7 @@ def train(
     finally:
         if curve:
             runs.save_curve(folder, env_name, curve)
+            typer.echo(f"Saved the run in {folder}", err=True)
 
     with shared.progress_bar("Scoring") as report:
         policies = {"trained": curve[-1].policy, "untrained": curve[0].policy}
@@ -67,5 +68,5 @@ def train(
     training_facts = {"run": str(folder), "steps": curve[-1].steps, "seconds": round(curve[-1].seconds, 1)}
     result = trained._asdict() | {"untrained_score": untrained.score} | training_facts
     write_json(folder / "score.json", result)
-    text = f"{shared.score_text('PPO', trained)}\n  untrained: {untrained.score:z.3f}\nSaved the run in {folder}"
+    text = f"{shared.score_text('PPO', trained)}\n  untrained: {untrained.score:z.3f}"
     shared.show(result, text, as_json)

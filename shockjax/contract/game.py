@@ -14,6 +14,7 @@ from shockjax.contract.static import public_tables
 from shockjax.contract.stepping import Stepper
 from shockjax.contract.view import Viewer
 from shockjax.core.errors import InputError
+from shockjax.core.process import check_not_forked, shared
 from shockjax.core.types import Array, Float, Int
 from shockjax.scoring.references import baseline
 from shockjax.supply.definition import Task
@@ -43,6 +44,12 @@ class Game:
         self.writer = ArrayWriter(self.viewer)
         self.example = self.writer.write(self.stepper.start(example)[0], [self.viewer.news(example, DEFAULT_REGIME)], 1)
         self._static = marshal.dumps(public_tables(net, pairs, published(self.regime)))  # the quickest deep copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shared_game, (self.task, self.regime.name, self.stepper.kernel.arithmetic.backend, self.layout.maxima)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Game":
+        return self
 
     def static(self) -> dict[str, Any]:
         return marshal.loads(self._static)
@@ -93,10 +100,20 @@ class Game:
         return self.orders(self._naive(self.native.observation(scenario, self.stepper.world_of(report))))
 
 
+def shared_game(task: Task, regime: str, backend: str = "numpy", maxima: Mapping[str, int] | None = None) -> Game:
+    """A game holds no state, so all who play the same one share it, and it compiles once."""
+    rules = task.name, task.network.file_hash, task.digest, *task.shipped.get("queue_quantiles", ())
+    return shared(
+        (Game, rules, regime_named(regime), backend, repr(maxima)), lambda: Game(task, regime, backend, maxima)
+    )
+
+
 class Episode:
     """One episode, or a batch in step. In a batch, every array and count has a leading axis."""
 
     def __init__(self, game: Game, scenarios: Sequence[Scenario], batched: bool) -> None:
+        if game.stepper.kernel.arithmetic.jax:
+            check_not_forked()
         for scenario in scenarios:
             game.native.check(scenario)
         self.game, self.scenarios, self.week = game, [PRECISE.put(scenario) for scenario in scenarios], 1

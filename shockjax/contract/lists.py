@@ -31,6 +31,12 @@ class Lazy(UserDict):
     def copy(self) -> dict[str, Any]:  # type: ignore[override]
         return dict(self.data)
 
+    def __or__(self, other: Any) -> Any:
+        return self.data | dict(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return dict(other) | self.data
+
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (self.data,)
 

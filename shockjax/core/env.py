@@ -58,6 +58,15 @@ class Env(ABC):
         self._compiled_reset = self.arithmetic.compile(self._reset)
         self._compiled_step = self.arithmetic.compile(self._step)
 
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """An environment holds no state, so copies share its compiled code."""
+        return copy.copy(self)
+
     def with_parts(self, **parts: Any) -> Self:
         """The same kernel and scenarios behind other parts."""
         other = copy.copy(self)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from shockjax.contract.game import Episode, Game
+from shockjax.contract.game import Episode, shared_game
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.types import Array
+from shockjax.scoring.caching import keep_compiled_code
 from shockjax.supply import episodes
-from shockjax.supply.definition import Task, built_in_names
+from shockjax.supply.definition import Task
 from shockjax.supply.graph import require
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.scenario_files import load_scenario
@@ -50,8 +51,8 @@ class Course:
         maxima: Mapping[str, int] | None = None,
         backend: str = "jax",
     ) -> None:
-        name = f"supply/{task}" if f"supply/{task}" in built_in_names() else task
-        self.game = Game(Task.open(name, gamma, generator), regime, backend, maxima)
+        keep_compiled_code()
+        self.game = shared_game(Task.open(task, gamma, generator), regime, backend, maxima)
         self.entropy, self.source, self.policy_seed = entropy, source, policy_seed
         self.dense_reward, self.reward_scale = dense_reward, checked_scale(reward_scale)
 
@@ -79,10 +80,8 @@ class Course:
             return load_scenario(episode, self.game.task)
         return episodes.episode(self.game.task, episode, self.entropy, self.source)
 
-    def begin(self, episode: Episode) -> dict[str, Any]:
-        """The part of a reset's info that all members of a batch share."""
+    def begin(self, episode: Episode) -> None:
         self.episode, self._worth = episode, episode.worth_cents() if self.dense_reward else 0
-        return {"static": self.game.static(), "policy_seed": self.policy_seed}
 
     def step(self, action: Any) -> tuple[Array, dict[str, Any]]:
         """The week's reward in scaled dollars, and its figures."""
@@ -109,4 +108,40 @@ def seeded(seed: int) -> np.random.Generator:
 
 
 def chosen_episode(options: Mapping[str, Any] | None) -> Any:
-    return None if not options else options.get("scenario", options.get("episode"))
+    options = options or {}
+    require(not isinstance(options.get("episode"), str), "an episode is a number; a file goes under 'scenario'")
+    return options.get("scenario", options.get("episode"))
+
+
+def _option(name: str) -> Any:
+    return property(lambda env: getattr(env.course, name), lambda env, value: setattr(env.course, name, value))
+
+
+class OnCourse:
+    """The attributes that users' code reads from an environment, or sets on it."""
+
+    course: Course
+    entropy, policy_seed, dense_reward, reward_scale = map(
+        _option, ("entropy", "policy_seed", "dense_reward", "reward_scale")
+    )
+
+    def set_course(self, course: Course, render_mode: str | None) -> None:
+        require(render_mode in (None, "rgb_array"), f"render_mode is None or 'rgb_array', not {render_mode!r}")
+        self.course, self.render_mode, self.game, self.layout = course, render_mode, course.game, course.game.layout
+
+    @property
+    def task(self) -> str:
+        return self.game.task.name.removeprefix("supply/")
+
+    @property
+    def regime(self) -> str:
+        return self.game.regime.name
+
+    def pictures(self) -> list[Array]:
+        """The network as each agent sees it this week."""
+        from shockjax.gym.render import draw
+
+        require(hasattr(self.course, "episode"), "call reset before render")
+        episode, static = self.course.episode, self.game.static()
+        members = zip(np.atleast_2d(episode.report), episode.news, strict=True)
+        return [draw(static, self.game.writer.write(report, [news], episode.week)) for report, news in members]

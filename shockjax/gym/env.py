@@ -6,14 +6,13 @@ import gymnasium
 
 from shockjax.core.files import PathLike
 from shockjax.core.types import Array
-from shockjax.gym.course import Course, chosen_episode, seeded
-from shockjax.supply.graph import require
+from shockjax.gym.course import Course, OnCourse, chosen_episode, seeded
 from shockjax.supply.kernel import COSTS
 
 Observation = dict[str, Array]
 
 
-class ShockJaxEnv(gymnasium.Env):
+class ShockJaxEnv(OnCourse, gymnasium.Env):
     """A built-in network or a network file. docs/gymnasium.md explains the options."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
@@ -26,9 +25,7 @@ class ShockJaxEnv(gymnasium.Env):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        require(render_mode in (None, "rgb_array"), f"render_mode is None or 'rgb_array', not {render_mode!r}")
-        self.course, self.render_mode = Course(task, regime, dense_reward, **options), render_mode
-        self.game, self.layout = self.course.game, self.course.game.layout
+        self.set_course(Course(task, regime, dense_reward, **options), render_mode)
         self.observation_space, self.action_space = self.course.observation_space, self.course.action_space
 
     def reset(
@@ -40,7 +37,8 @@ class ShockJaxEnv(gymnasium.Env):
         drawn, chosen = self.course.draw_number(self.np_random), chosen_episode(options)
         which = drawn if chosen is None else chosen
         episode = self.game.start(scenario := self.course.scenario(which))
-        info = self.course.begin(episode) | {"obs": episode.lists()}
+        self.course.begin(episode)
+        info = {"static": self.game.static(), "policy_seed": self.policy_seed, "obs": episode.lists()}
         info |= {} if options and "scenario" in options else {"episode": int(which)}
         info |= {"scenario": scenario} if self.game.regime.name == "clairvoyant" else {}
         return episode.observation(), info
@@ -53,10 +51,4 @@ class ShockJaxEnv(gymnasium.Env):
         return episode.observation(), float(reward), episode.done, False, info
 
     def render(self) -> Array:
-        """The network as the agent sees it this week."""
-        if self.render_mode is None:
-            return None
-        from shockjax.gym.render import draw
-
-        require(hasattr(self.course, "episode"), "call reset before render")
-        return draw(self.game.static(), self.course.episode.observation())
+        return self.pictures()[0] if self.render_mode else None

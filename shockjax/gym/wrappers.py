@@ -15,38 +15,52 @@ from shockjax.supply.rewards import ScaledCost
 SLIM_INFO_KEYS = ("episode", "policy_seed", "reward_cents", "salvage_cents", "dense_cents")
 
 
-def _game(env: gymnasium.Env) -> Game:
+def _game(env: Any) -> Game:
     require(hasattr(env.unwrapped, "game"), f"this wrapper needs one of shockjax's environments, not {env.unwrapped}")
-    return env.unwrapped.game  # type: ignore[attr-defined]
+    return env.unwrapped.game
 
 
-class CapacityFractionAction(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+class _CapacityFractions:
     """The action is, for each slot, the share of its edge's nominal capacity to send. A masked slot sends nothing."""
 
-    def __init__(self, env: gymnasium.Env) -> None:
-        gymnasium.utils.RecordConstructorArgs.__init__(self)
-        super().__init__(env)
-        net = _game(env).task.network
+    env: Any
+
+    def _shares(self) -> gymnasium.spaces.Box:
+        net = _game(self.env).task.network
         require(
-            "action_mask" in getattr(env.observation_space, "spaces", ()),
-            "CapacityFractionAction reads the action mask: put it inside any observation wrapper",
+            "action_mask" in getattr(self.env.observation_space, "spaces", ()),
+            "this wrapper reads the action mask: put it inside any observation wrapper",
         )
         self.capacity = self._most = net.edges.capacity[net.routes.slot_edge.of]
-        self.action_space = gymnasium.spaces.Box(0, 1, self.capacity.shape, np.float32)
+        return gymnasium.spaces.Box(0, 1, self.capacity.shape, np.float32)
 
     def _noting_mask(self, result: Any) -> Any:
         self._most = self.capacity * result[0]["action_mask"]
         return result
 
     def action(self, action: Array) -> dict[str, Array]:
-        require(np.size(action) == len(self.capacity), f"the action needs {len(self.capacity)} shares")
-        return {"flows": np.clip(np.ravel(action), 0, 1) * self._most}
+        require(np.size(action) == self._most.size, f"the action needs shares of shape {self._most.shape}")
+        return {"flows": np.clip(np.reshape(action, self._most.shape), 0, 1) * self._most}
 
     def reset(self, **options: Any) -> Any:
         return self._noting_mask(self.env.reset(**options))
 
     def step(self, action: Array) -> Any:
         return self._noting_mask(self.env.step(self.action(action)))
+
+
+class CapacityFractionAction(_CapacityFractions, gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    def __init__(self, env: gymnasium.Env) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        gymnasium.Wrapper.__init__(self, env)
+        self.action_space = self._shares()
+
+
+class VectorCapacityFractionAction(_CapacityFractions, gymnasium.vector.VectorWrapper):
+    def __init__(self, env: gymnasium.vector.VectorEnv) -> None:
+        gymnasium.vector.VectorWrapper.__init__(self, env)
+        self.single_action_space = self._shares()
+        self.action_space = gymnasium.vector.utils.batch_space(self.single_action_space, env.num_envs)
 
 
 class ScaleReward(gymnasium.RewardWrapper, gymnasium.utils.RecordConstructorArgs):
@@ -60,7 +74,7 @@ class ScaleReward(gymnasium.RewardWrapper, gymnasium.utils.RecordConstructorArgs
         gymnasium.utils.RecordConstructorArgs.__init__(self, scale=scale)
         super().__init__(env)
         game = _game(env)
-        require(env.unwrapped.course.reward_scale == 1, "use reward_scale or ScaleReward, not both")  # type: ignore[attr-defined]
+        require(env.unwrapped.reward_scale == 1, "use reward_scale or ScaleReward, not both")  # type: ignore[attr-defined]
         dev = [
             row["J_naive_cents"]
             for task in game.task.benchmark.get("tasks", {}).values()

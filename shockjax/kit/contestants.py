@@ -9,8 +9,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from shockjax.contract.game import Game
+from shockjax.contract.game import shared_game
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.trees import leaves
@@ -34,6 +34,7 @@ from shockjax.supply.scenario import Scenario
 from shockjax.supply.scenario_files import calm_scenario
 
 AGENTS_REGIME = "standard"
+CONFIG_KEYS = ("static", "regime", "T", "policy_seed", "layout", "release_modes", "spaces")
 EPISODES_A_JOB = 16  # at most
 
 
@@ -44,24 +45,10 @@ def policy_seed(root: int, number: int, zip_sha256: str | None) -> int:
     return int.from_bytes(signed[:8]) % 2**63
 
 
-@dataclass(frozen=True)
-class _Table:
-    """What a game is made from. Equal ones share a game, also after a trip to a worker process."""
-
-    task: Task = field(compare=False)
-    regime: str
-    key: tuple
-
-
-@lru_cache(maxsize=8)
-def _game(table: _Table) -> Game:
-    return Game(table.task, table.regime)
-
-
 def _play_some(
-    entrant: Entrant, table: _Table, root: int, cpu_budget: float | None, some: list[tuple[int, Scenario]]
+    entrant: Entrant, task: Task, regime: str, root: int, cpu_budget: float | None, some: list[tuple[int, Scenario]]
 ) -> list[tuple[Outcome, str]]:
-    game, results = _game(table), []
+    game, results = shared_game(task, regime), []
     for number, scenario in some:
         began = time.perf_counter()
         played = play(entrant, game, scenario, policy_seed(root, number, entrant.sha256), cpu_budget)
@@ -86,14 +73,11 @@ class AgentContestant(Contestant):
         if record is not None:
             raise InputError(f"records are written for policies, and {self.entrant.name} is an agent")
         task, count = episodes.task, len(episodes.numbers)
-        table = _Table(task, self.regime, (task.name, task.digest, *task.shipped.get("queue_quantiles", ())))
+        play_some = delayed(partial(_play_some, self.entrant, task, self.regime, episodes.root, self.cpu_budget))
         workers = min(effective_n_jobs(self.n_jobs), count)
         size = 1 if workers == 1 else min(math.ceil(count / workers), EPISODES_A_JOB)
         remaining = zip(episodes.numbers, episodes.scenarios(), strict=True)
-        jobs = (
-            delayed(_play_some)(self.entrant, table, episodes.root, self.cpu_budget, list(islice(remaining, size)))
-            for _ in range(0, count, size)
-        )
+        jobs = (play_some(list(islice(remaining, size))) for _ in range(0, count, size))
         for results in Parallel(workers, prefer="processes", return_as="generator", max_nbytes=None)(jobs):
             for outcome, printed in results:
                 sys.stderr.write(printed)
@@ -110,6 +94,18 @@ def is_run(path: PathLike) -> bool:
     return (path / POLICY_FILE).is_file()
 
 
+class _Watched(dict):
+    """An observation that notes which keys are asked for."""
+
+    def __init__(self, fields: dict[str, Any], asked: set[str]) -> None:
+        super().__init__(fields)
+        self.asked = asked
+
+    def __getitem__(self, key: str) -> Any:
+        self.asked.add(key)
+        return super().__getitem__(key)
+
+
 def _is_policy(function: Any, env: Callable[[], SupplyEnv]) -> bool:
     """A policy maps an observation to arrays, and a factory a config to an agent. Only a trial tells for sure."""
     if isinstance(function, type) or not callable(function):
@@ -123,13 +119,16 @@ def _is_policy(function: Any, env: Callable[[], SupplyEnv]) -> bool:
     import jax
 
     native = env()
-    scenario = native.adopt(calm_scenario(native.task))
+    scenario = native.arithmetic.put(calm_scenario(native.task))
     with native.arithmetic.precision(scenario):
         obs = jax.eval_shape(native.reset, scenario)[1]
+        asked: set[str] = set()
         try:
             return any(np.prod(leaf.shape) for leaf in leaves(jax.eval_shape(lambda seen: function(seen), obs)))
-        except Exception:  # a factory cannot read an observation, or returns what is no array
-            return False
+        except Exception:  # a factory cannot read an observation, or returns what is no array; a policy may have a bug
+            with suppress(Exception):
+                jax.eval_shape(lambda seen: function(_Watched(seen, asked)), obs)
+    return bool(asked) and asked.isdisjoint(CONFIG_KEYS)
 
 
 @contextmanager

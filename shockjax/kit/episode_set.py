@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
-from functools import lru_cache
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from shockjax.scoring.episode_sets import Episodes, is_whole, numbered_episodes
 from shockjax.scoring.references import references
 from shockjax.scoring.statistics import CONFIDENCE, RESAMPLES
 from shockjax.submission import LIMITS
-from shockjax.supply.definition import Task, built_in_names
+from shockjax.supply.definition import Task
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.episodes import DEV_ROOT
 from shockjax.supply.information.regimes import regime_named
@@ -31,19 +30,12 @@ MAX_RESAMPLES = 10_000_000
 Budget = bool | float | None  # of CPU seconds a week; True is the server's
 
 
-@lru_cache
-def _built_in(name: str) -> Task:
-    """One task for each name, so that its generator compiles once."""
-    return Task.open(name)
-
-
 def _opened(task: PathLike | SupplyEnv) -> Task:
     if isinstance(task, SupplyEnv):
         return task.task
     if not isinstance(task, str | os.PathLike):
         raise InputError(f"the task is a network's name or file, or an environment, not {task!r:.80}")
-    name = next((name for name in (task, f"supply/{task}") if name in built_in_names()), None)
-    return _built_in(name) if name else Task.open(task)
+    return Task.open(task)
 
 
 def _cache(asked: PathLike | bool | None) -> Path | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shockjax.contract.game import Game
+from shockjax.contract.game import Game, shared_game
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.kit.contestants import policy_seed as seed_for
@@ -24,7 +24,7 @@ SLACK = 5.0  # seconds a week beyond its deadline, where the server sets no time
 def _game(task: str, regime: str, limits: Limits) -> Game:
     if task not in limits.cpu_budget_s:
         raise InputError(f"there are no limits for {task!r}, only for {', '.join(limits.cpu_budget_s)}")
-    return Game(Task.open(f"supply/{task}"), regime)
+    return shared_game(Task.open(f"supply/{task}"), regime)
 
 
 def _timed(entrant: Entrant, game: Game, task: str, episode: int, entropy: int, seed: int | None) -> dict[str, Any]:
@@ -65,6 +65,7 @@ def play_isolated(
 
     `python_argv` names another interpreter, which brings its own packages. `env` adds environment variables.
     """
+    task = task.removeprefix("supply/")
     game, python = _game(task, regime, limits), {"python": tuple(python_argv)} if python_argv else {}
     with open_agent(submission_dir, True, limits, variables=dict(env or {}), **python) as entrant:
         result = _timed(entrant, game, task, episode, entropy, policy_seed)
@@ -89,6 +90,7 @@ def play_container(
 
     `docker` is the command, and `socket_path` the engine's socket if it is not the command's default.
     """
+    task = task.removeprefix("supply/")
     game, docker = _game(task, regime, limits), (*docker, *(("--host", f"unix://{socket_path}") if socket_path else ()))
     if episode_timeout_s is None:
         ample = 2 * limits.startup_s + game.layout.T * (limits.deadline_s + SLACK)

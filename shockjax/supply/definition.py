@@ -20,6 +20,11 @@ def built_in_names() -> list[str]:
     return sorted(f"supply/{file.parent.name}" for file in (data_folder() / "supply").glob("*/network.json"))
 
 
+def full_name(name: PathLike) -> str:
+    """A built-in network may go by its last part, unless a file has that name."""
+    return f"supply/{name}" if f"supply/{name}" in built_in_names() and not Path(name).is_file() else str(name)
+
+
 class Task:
     """`folder` holds the benchmark's episodes and figures, if the network is a built-in one."""
 
@@ -37,7 +42,7 @@ class Task:
     @classmethod
     def open(cls, name: PathLike, intensity: float | None = None, generator: PathLike | dict | None = None) -> "Task":
         """A built-in network by name, or a file. Changes to the generator come from a dict or a file."""
-        name = str(name)
+        name = full_name(name)
         if name in built_in_names():
             path = data_folder() / name / "network.json"
         elif not (path := Path(name)).is_file():

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -40,6 +40,14 @@ class SupplyEnv(Env):
         self.regime = regime_named(DEFAULT_REGIME if regime is None else regime)
         super().__init__(ViewedKernel(task, self.regime, backend, exact), **parts)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        options: dict[str, Any] = {
+            "regime": self.regime,
+            "exact": self.arithmetic.exact,
+            "backend": self.arithmetic.backend,
+        }
+        return partial(type(self), **options, **self.choices), (self.task,)
+
     def _install(self, parts: Mapping[str, Any]) -> None:
         super()._install(parts)
         self._exact: SupplyEnv | None = None
@@ -66,8 +74,12 @@ class SupplyEnv(Env):
         return scenario
 
     def check(self, scenarios: Scenario) -> None:
-        """Raise too if a scenario lacks what the regime shows."""
+        """Raise too if a scenario is another network's, or lacks what the regime shows."""
         super().check(scenarios)
+        if not self.arithmetic.is_traced(scenarios.network) and np.any(
+            np.asarray(scenarios.network) != self.network.mark
+        ):
+            raise InputError(f"this scenario belongs to another network than {self.task.name} as it is now")
         check_information(self.arithmetic, self.task.atlas, scenarios.information, self.regime)
 
     def adopt(self, scenario: Scenario) -> Scenario:

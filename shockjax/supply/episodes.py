@@ -4,7 +4,6 @@ On root 0, a number below 2^31 always means shockbench-flow's episode. Everythin
 """
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.errors import BufferFullError, InputError
 from shockjax.core.files import Archive
+from shockjax.core.process import check_not_forked, shared
 from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Int, Key
 from shockjax.supply.definition import Task
@@ -41,11 +41,11 @@ def episode_keys(root: int, numbers: Sequence[int]) -> Key:
     return _keys(np.array([_key_words(root, number) for number in numbers]))
 
 
-@lru_cache(maxsize=4)
 def _drawer(task: Task) -> Any:
     import jax
 
-    return jax.jit(lambda words: task.generator.draw(_keys(words)))
+    check_not_forked()
+    return shared(("drawer", task.digest), lambda: jax.jit(lambda words: task.generator.draw(_keys(words))))
 
 
 def draws(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Any]:
@@ -95,8 +95,9 @@ def benchmark_episode(task: Task, root: int, number: int) -> Scenario:
         return load_scenario(path, task)
     if not find_spec("shockbench_flow"):
         raise InputError(
-            f"episode {number} of {task.name} does not ship with shockjax: install the extra `shockjax[shockbench]`"
-            f" (Python 3.12 or 3.13), load its .npz file with env.load, or {ways_on}"
+            f"episode {number} of {task.name} at intensity {task.intensity} does not ship with shockjax: install the"
+            f" extra `shockjax[shockbench]` (Python 3.12 or 3.13), load its .npz file with env.load,"
+            f" or {ways_on}"
         )
     from shockbench_flow.hosting.tasks import scenario
 
@@ -105,7 +106,7 @@ def benchmark_episode(task: Task, root: int, number: int) -> Scenario:
 
 
 def episode(task: Task, number: int, root: int = DEV_ROOT, source: str | None = None) -> Scenario:
-    if not all(isinstance(value, int | np.integer) and value >= 0 for value in (number, root)):
+    if not all(np.issubdtype(type(value), np.integer) and value >= 0 for value in (number, root)):
         raise InputError(f"an episode's number and root are whole numbers from 0, not {number!r} and {root!r}")
     if source not in (None, *SOURCES):
         raise InputError(f"unknown source {source!r}: choose from {', '.join(SOURCES)}")

@@ -34,6 +34,7 @@ class Network:
         self.document = content
         self.content = {key: value for key, value in content.items() if key not in DESCRIPTIVE}
         self.digest = digest(self.file.model_dump(mode="json", exclude=set(DESCRIPTIVE), exclude_none=True))
+        self.mark = int(self.digest[:7], 16)  # what each scenario carries of it
         self.file_hash = digest(content)  # the name by which shockbench-flow's scenarios refer to this file
         self.name, self.weeks = self.file.instance_id, self.file.T
         try:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from shockjax.core.arithmetic import Arithmetic
-from shockjax.core.types import Array, Bool, Float
+from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.supply.conditions import Conditions, Outlook, weekly_conditions
 from shockjax.supply.events import Effects, Events, padded
 from shockjax.supply.impact import total_impact
@@ -21,6 +23,7 @@ class Scenario(NamedTuple):
     start_stock: Float[Array, " stocks"]
     harm: Float[Array, ""]  # dollars of flow that its events block or tax; it ranks episodes for scoring
     overflow: Bool[Array, ""]  # the events or threads did not fit their buffer
+    network: Int[Array, ""]  # the mark of the network that it belongs to
 
     def padded(self, events: int, threads: int) -> "Scenario":
         """With its two tables in buffers of these sizes, or larger ones if they need it."""
@@ -50,6 +53,5 @@ def build_scenario(
     impact = total_impact(ar, atlas, effects, events)
     conditions, outlook = weekly_conditions(ar, atlas, impact, demand)
     bulletins = weekly_bulletins(ar, atlas, events, information.threads)
-    return Scenario(
-        events, conditions, outlook, information, bulletins, ar.real(start_stock), impact.harm, ar.xp.asarray(overflow)
-    )
+    labels = ar.xp.asarray(overflow), ar.xp.asarray(atlas.net.mark, np.int32)
+    return Scenario(events, conditions, outlook, information, bulletins, ar.real(start_stock), impact.harm, *labels)

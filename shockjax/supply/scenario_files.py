@@ -45,9 +45,10 @@ def _named(tree: Tree, name: str = "") -> dict[str, Array]:
 
 
 def scenario_arrays(scenario: Scenario) -> dict[str, Array]:
-    """A flat name for each array. The tables' padding is left out."""
+    """A flat name for each array. The tables' padding is left out, and the header names the network."""
     information = scenario.information._replace(threads=ev.unpadded(scenario.information.threads))
-    return _named(scenario._replace(events=ev.unpadded(scenario.events), information=information))
+    arrays = _named(scenario._replace(events=ev.unpadded(scenario.events), information=information))
+    return {name: array for name, array in arrays.items() if name != "network"}
 
 
 def scenario_from(archive: Archive, task: Task) -> Scenario:
@@ -60,6 +61,8 @@ def scenario_from(archive: Archive, task: Task) -> Scenario:
     def read(name: str, like: Any) -> Any:
         if hasattr(like, "_asdict"):
             return type(like)(*(read(f"{name}.{part}".lstrip("."), row) for part, row in like._asdict().items()))
+        if name == "network":
+            return like
         own_shape = next((shape for start, shape in shapes.items() if name.startswith(start)), None)
         found = archive.array(name, like.shape if own_shape is None else own_shape, like.dtype.kind)
         require(

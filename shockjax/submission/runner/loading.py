@@ -1,9 +1,10 @@
 """Import an agent.py so that its own modules do not mix with this process's, or with the last agent's."""
 
-import importlib
+import importlib.util
 import os
 import sys
 from contextlib import ExitStack
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -49,8 +50,10 @@ def load_agent_class(path: str | os.PathLike[str], module_name: str = "agent") -
     _undo.callback(_restore, folder, names, displaced)
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
-    module = sys.modules[module_name] = ModuleType(module_name)
-    module.__file__ = str(file)
+    spec: Any = importlib.util.spec_from_file_location(
+        module_name, file, loader=SourceFileLoader(module_name, str(file))
+    )
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
     try:
         exec(code, vars(module))
         if not hasattr(module, "Agent"):
