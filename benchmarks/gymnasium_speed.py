@@ -9,7 +9,7 @@ same random flows, alone or with overrides and holds, in the standard regime.
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import gymnasium
@@ -18,7 +18,7 @@ import shockbench_flow_gym  # noqa: F401
 
 import shockjax.gym
 
-EPISODES, MEMBERS = range(16, 20), 64
+EPISODES, MEMBERS = range(16, 20), 32
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -40,38 +40,49 @@ def plan(name: str, steering: bool, batch: tuple[int, ...]) -> list[dict[str, np
     return [action() for _ in range(env.horizon)]
 
 
-def step_seconds(env: Any, actions: list[Any], repeats: int, reading: bool = False) -> float:
+def episode_seconds(env: Any, actions: list[Any], reading: bool, number: int) -> float:
     def play() -> None:
         for action in actions:
             info = env.step(action)[-1]
             if reading:
                 info["obs"]["week"]
 
-    def once(number: int) -> float:
-        env.reset(options={"episode": number})
-        return seconds(play)
+    env.reset(options={"episode": number})
+    return seconds(play) / len(actions) / getattr(env, "num_envs", 1)
 
-    return float(np.mean([np.median([once(n) for _ in range(repeats)]) for n in EPISODES])) / len(actions)
+
+def in_turns(timers: list[Callable[[int], float]], numbers: range, repeats: int) -> list[float]:
+    """Each timer's median for a number, averaged. They take turns, so that a slow spell hits them all."""
+    times = [[[timer(number) for timer in timers] for _ in range(repeats)] for number in numbers]
+    return np.median(times, axis=1).mean(axis=0).tolist()
 
 
 def measure(name: str) -> None:
     theirs, ours = (gymnasium.make(f"{space}/{name.title()}-v0") for space in ("ShockBench", "ShockJax"))
+    many = gymnasium.make_vec(f"ShockJax/{name.title()}-v0", MEMBERS)
 
     def report(call: str, original: float, own: float) -> None:
         print(f"| {name} | {call} | {original * 1e6:,.0f} | {own * 1e6:,.0f} | {original / own:,.1f} |", flush=True)
 
-    resets = [[seconds(partial(env.reset, seed=s)) for s in range(n)] for env, n in ((theirs, 9), (ours, 101))]
-    report("`reset`", *(np.mean(times[1:]) for times in resets))
-    for call, steering in (("`step` with overrides and holds", True), ("`step`", False)):
-        actions = plan(name, steering, ())
-        report(call, original := step_seconds(theirs, actions, 1), step_seconds(ours, actions, 5))
-    report('`step`, reading `info["obs"]`', original, step_seconds(ours, actions, 3, reading=True))
-    many = gymnasium.make_vec(f"ShockJax/{name.title()}-v0", MEMBERS)
-    report(
-        f"`step` of {MEMBERS} in `make_vec`, each",
-        original,
-        step_seconds(many, plan(name, False, (MEMBERS,)), 3) / MEMBERS,
-    )
+    def resets(env: Any, count: int, turn: int) -> float:
+        return seconds(lambda: [env.reset(seed=turn * count + seed) for seed in range(count)]) / count
+
+    ours.reset(seed=0)
+    report("`reset`", *in_turns([partial(resets, theirs, 1), partial(resets, ours, 20)], range(1, 9), 1))
+    theirs.unwrapped.omega_source = cache(theirs.unwrapped.omega_source)  # spares the draws from here on
+    steered, plain = plan(name, True, ()), plan(name, False, ())
+    timers = [partial(episode_seconds, env, steered, False) for env in (theirs, ours)]
+    report("`step` with overrides and holds", *in_turns(timers, EPISODES, 3))
+    cases = [
+        (theirs, plain, False),
+        (ours, plain, False),
+        (ours, plain, True),
+        (many, plan(name, False, (MEMBERS,)), False),
+    ]
+    original, *own = in_turns([partial(episode_seconds, *case) for case in cases], EPISODES, 3)
+    calls = ("`step`", '`step`, reading `info["obs"]`', f"`step` of {MEMBERS} in `make_vec`, each")
+    for call, spent in zip(calls, own, strict=True):
+        report(call, original, spent)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,11 @@ def steps(env, scenario, orders):
         yield step
 
 
+def borrowed(scenario, env):
+    """A built-in network's scenario, relabelled for a variant with the same edges and plants."""
+    return scenario._replace(network=np.int32(env.network.mark))
+
+
 def unusual(content, priority):
     """A built-in network with all that the benchmark leaves unused: backlog, seasons, starting lots, a tight fleet."""
     content = copy.deepcopy(content)

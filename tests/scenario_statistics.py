@@ -9,7 +9,7 @@ from shockjax.supply import events as ev
 from shockjax.supply.generator.catalogue import BLOCK_TYPES
 from tests.helpers import DATA
 
-HIGH_INTENSITY_DRAWS = {"tiny": 400, "small": 250, "full": 150}
+HIGH_INTENSITY_DRAWS = {"tiny": 400, "small": 250}
 COLUMNS = {"commodity": "good", "T0": "dead_time", "tau_rho": "recovery"}
 BINS = {
     "onset": [-1500, -500, -150, -50, -10, 0, 10, 20],

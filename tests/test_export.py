@@ -19,7 +19,7 @@ from shockjax.learn.ppo import PPOConfig
 from shockjax.learn.runs import load_run, save_policy
 from shockjax.learn.training import Checkpoint
 from shockjax.submission import SubmissionError, extract_submission
-from tests.helpers import DATA, made, network_json, unusual, written
+from tests.helpers import DATA, borrowed, made, network_json, unusual, written
 
 EXACT = {"exact": True, "backend": "numpy"}
 IDLE = "class Agent:\n    def __init__(self, config):\n        pass\n\n    def act(self, observation):\n        pass\n"
@@ -88,7 +88,7 @@ def test_so_it_does_on_a_users_network_and_without_warnings(exported, tmp_path):
         generator=tiny.task.settings.model_dump(mode="json"),
         **EXACT,
     )
-    varied = follow_game(env, tiny.episode(5), *exported(env))
+    varied = follow_game(env, borrowed(tiny.episode(5), env), *exported(env))
     assert {"backlog", "queue", "forecast"} <= varied and "warning" not in varied
 
 

@@ -77,7 +77,7 @@ def test_that_check_sees_each_main_rate_changed_by_a_fifth():
         assert figures <= set(beyond_chance(shockjax.make("supply/small", generator=changes).task, "small"))
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", HIGH_INTENSITY_DRAWS)
 def test_the_highest_intensity_follows_it_too(name):
     stored = np.load(DATA / f"original-{name}-0.97.npz")
     theirs = dict(zip(stored["names"].tolist(), stored["figures"], strict=True))

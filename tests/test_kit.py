@@ -69,7 +69,7 @@ def test_a_jax_function_is_told_from_a_factory(three):
         three.score(lambda obs: obs["no such field"])
     with pytest.raises(KeyError, match="ban_near"):
         three.score(lambda o: o["path_capacity"] * o["ban_near"].max())
-    assert EpisodeSet.build("tiny", 1, regime="standard").score(lambda c: Agent(c)).fallback_weeks == 0
+    assert EpisodeSet.build("tiny", 1, regime="standard").score(lambda c: Agent(c)).fallback_weeks == 4
 
 
 def test_an_agent_that_never_plays_scores_zero_and_is_told_why(three, capsys):

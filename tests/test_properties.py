@@ -15,7 +15,7 @@ import shockjax
 from shockjax.core.trees import leaves
 from shockjax.supply import events as ev
 from shockjax.supply.scenario import build_scenario
-from tests.helpers import made, network_json, random_orders, steps, unusual, written
+from tests.helpers import borrowed, made, network_json, random_orders, steps, unusual, written
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -46,7 +46,7 @@ def fuel(env, world):
 @given(st.sampled_from(["tiny", "small"]), st.booleans(), st.integers(0, 31), seeds)
 def test_mass_is_conserved_and_nothing_is_negative(name, exact, episode, seed):
     env = unusual_env(name, exact)
-    scenario = env.adopt(made(name, exact=True, backend="numpy").episode(episode))
+    scenario = env.adopt(borrowed(made(name, exact=True, backend="numpy").episode(episode), env))
     stocks, before = env.network.stocks, env.reset(scenario)[0].world
     is_lng = np.array([good == "lng" for _, good in stocks.names])
     for step in steps(env, scenario, random_orders(env, np.random.default_rng(seed), wild=True)):
