@@ -79,7 +79,10 @@ class Arithmetic:
 
     def divide(self, above: Array, below: Array) -> Array:
         """A quotient whose divisor counts as one where it is zero, so that neither it nor its gradient is NaN."""
-        below = self.xp.where(below > 0, below, 1)
+        usable = below > 0
+        if self.exact:  # tie the divisor to what it divides: XLA also multiplies by one that a whole batch shares
+            usable = usable & ~self.xp.isnan(above)
+        below = self.xp.where(usable, below, 1)
         above, below = self.settled(tuple(self.xp.broadcast_arrays(above, below)))
         return above / below
 
