@@ -1,5 +1,6 @@
 """Linear programs, built from index arrays and solved by HiGHS."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class Program:
         self.entries.append([part.ravel() for part in np.broadcast_arrays(rows, columns, weight)])
 
     def solve(self, what: str, methods: tuple[str, ...] = ("simplex",)) -> Solution:
-        """The optimum by the first of HiGHS's methods that finds one."""
+        """The optimum by the first of HiGHS's methods that finds one. Presolve can leave a singular basis behind."""
         import highspy
         from scipy.sparse import csc_array
 
@@ -55,10 +56,11 @@ class Program:
         model.row_lower_, model.row_upper_ = self.row_lower, self.row_upper
         model.a_matrix_.start_, model.a_matrix_.index_ = matrix.indptr, matrix.indices
         model.a_matrix_.value_ = matrix.data
-        for method in methods:
+        for method, presolve in product(methods, ("choose", "off")):
             solver = highspy.Highs()
             solver.setOptionValue("output_flag", False)
             solver.setOptionValue("solver", method)
+            solver.setOptionValue("presolve", presolve)
             solver.passModel(model)
             solver.run()
             if solver.getModelStatus() == highspy.HighsModelStatus.kOptimal:
