@@ -46,12 +46,15 @@ def strides(length: int) -> Iterator[int]:
 
 
 class Arithmetic:
-    """An array namespace (`xp`) and the operations that need care. With a `grid` it is exact."""
+    """An array namespace (`xp`) and the operations that need care. With a `grid` it is exact.
 
-    def __init__(self, backend: str = "jax", grid: float | None = None) -> None:
+    Code that fixes the order of its sums needs no grid, and asks for `exact` alone.
+    """
+
+    def __init__(self, backend: str = "jax", grid: float | None = None, exact: bool = False) -> None:
         if backend not in BACKENDS:
             raise InputError(f"unknown backend {backend!r}: choose from {', '.join(BACKENDS)}")
-        self.backend, self.grid, self.exact = backend, grid, grid is not None
+        self.backend, self.grid, self.exact = backend, grid, exact or grid is not None
         self.dtype: Any = np.float64 if self.exact else np.float32
         self.xp: Any = np
         self.jax: Any = None
@@ -140,6 +143,24 @@ class Arithmetic:
         if min(left.ndim, right.ndim) < 2 or left.shape[-2] <= rows:
             return left @ right
         return np.concatenate([left[..., row : row + rows, :] @ right for row in range(0, left.shape[-2], rows)], -2)
+
+    def repeat(self, unfinished: Callable[[Tree], Array], body: Callable[[Tree], Tree], carry: Tree) -> Tree:
+        """A while loop. The body must change nothing once its work is done, as a batch runs until all are."""
+        if self.jax:
+            from shockjax.core.batching import while_any
+
+            return while_any(unfinished, body, carry)
+        while unfinished(carry):
+            carry = body(carry)
+        return carry
+
+    def when(self, needed: Array, body: Callable[[Tree], Tree], carry: Tree) -> Tree:
+        """`body(carry)` if it is needed, else `carry`."""
+        if self.jax:
+            from shockjax.core.batching import if_any
+
+            return if_any(needed, body, carry)
+        return body(carry) if needed else carry
 
     def is_traced(self, tree: Tree) -> bool:
         return bool(self.jax) and any(isinstance(leaf, self.jax.core.Tracer) for leaf in self.jax.tree.leaves(tree))

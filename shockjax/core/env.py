@@ -39,6 +39,7 @@ class Env(ABC):
     """
 
     named_parts: ClassVar[Mapping[str, Mapping[str, Callable[[Any], Any]]]]
+    ends_early: ClassVar[bool] = False  # most episodes are far shorter than `horizon`
     action: ActionTranslator
     observation: ObservationFactory
     reward: RewardFactory
@@ -113,7 +114,7 @@ class Env(ABC):
         return np.where(np.isfinite(action), np.clip(action, -largest, largest), action).astype(np.float32)
 
     def _reset(self, scenario: Tree) -> tuple[State, Tree]:
-        xp, world = self.arithmetic.xp, self.kernel.start(scenario)
+        xp, world = self.arithmetic.xp, self.rules.start(self.kernel, scenario)
         state = State(world, xp.zeros((), np.int32), xp.zeros((), bool), xp.zeros((), bool))
         return state, self.observation(scenario, world)
 
@@ -121,9 +122,12 @@ class Env(ABC):
         xp, kernel = self.arithmetic.xp, self.kernel
         orders = self.action(scenario, state.world, action)
         world, info = self.rules.advance(kernel, scenario, state.world, orders)
-        reward = self.reward(scenario, state.world, world, info)
         steps, terminated = state.steps + 1, self.rules.terminated(kernel, scenario, world)
-        moved = State(world, steps, terminated, self.rules.truncated(kernel, steps) & ~terminated)
+        cut = self.rules.truncated(kernel, steps) | self.rules.forfeited(kernel, scenario, world)
+        moved = State(world, steps, terminated, (cut | (steps >= self.horizon)) & ~terminated)
+        reward = self.reward(
+            scenario, state.world, world, info | {"terminated": terminated, "truncated": moved.truncated}
+        )
 
         over = state.terminated | state.truncated
         state = tree_map(lambda old, new: xp.where(over, old, new), state, moved)

@@ -55,7 +55,7 @@ class ObservationFactory(Protocol):
 
 
 class RewardFactory(Protocol):
-    """Values one step."""
+    """Values one step. `info` is the rules', with the flags `terminated` and `truncated`."""
 
     def __call__(self, scenario: Tree, before: Tree, after: Tree, info: Info) -> Float[Array, ""]: ...
 
@@ -73,6 +73,10 @@ class Rules:
         if self.max_steps is not None and self.max_steps < 1:
             raise InputError(f"max_steps must be at least 1, not {self.max_steps}")
 
+    def start(self, kernel: Kernel, scenario: Tree) -> Tree:
+        """The world at the first decision."""
+        return kernel.start(scenario)
+
     def advance(self, kernel: Kernel, scenario: Tree, world: Tree, orders: Tree) -> tuple[Tree, Info]:
         """Run the kernel to the next decision."""
         return kernel.advance(scenario, world, orders)
@@ -82,6 +86,10 @@ class Rules:
 
     def truncated(self, kernel: Kernel, steps: Int[Array, ""]) -> Bool[Array, ""]:
         return steps >= (self.max_steps or kernel.horizon)
+
+    def forfeited(self, kernel: Kernel, scenario: Tree, world: Tree) -> Bool[Array, ""] | bool:
+        """Whether the episode is truncated for what has happened in it."""
+        return False
 
 
 def choose_part(role: str, choice: Any, known: Mapping[str, Callable[[Any], Any]], kernel: Kernel) -> Any:

@@ -1,7 +1,7 @@
 """Whole episodes in one compiled call."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ def play(env: Env, policy: Policy, scenario: Tree, key: Key = None, keep: Keep |
         kept = keep(state, obs, action, step) if keep else None
         return (step.state, step.obs), (step.reward, ~(state.terminated | state.truncated), step.info, kept)
 
+    if env.ends_early:
+        return _until_over(env, advance, env.reset(scenario), key)
     carry, keys = env.reset(scenario), None if key is None else _split(key, env.horizon)
     if jax:
         carry, rows = jax.lax.scan(advance, carry, keys, length=env.horizon)
@@ -50,6 +52,36 @@ def play(env: Env, policy: Policy, scenario: Tree, key: Key = None, keep: Keep |
         carry, row = advance(carry, take(keys, number))
         steps.append(row)
     return Rollout(carry[0], *stack(steps))
+
+
+def _until_over(env: Env, advance: Callable[..., Any], carry: tuple[State, Tree], key: Key) -> Rollout:
+    """The same rows as a scan to the horizon, but only steps that some episode still plays are computed."""
+    ar, xp = env.arithmetic, env.arithmetic.xp
+
+    def next_row(carry: tuple[State, Tree], number: Array) -> tuple[tuple[State, Tree], Tree]:
+        return advance(carry, None if key is None else _folded(key, number))
+
+    def write(number: Array, played: Array, rows: Array, row: Array) -> Array:
+        if ar.jax:
+            return ar.jax.lax.dynamic_update_index_in_dim(rows, xp.where(played, row, xp.zeros_like(row)), number, 0)
+        rows[number] = row
+        return rows
+
+    def step(loop: tuple[Array, tuple[State, Tree], Tree]) -> tuple[Array, tuple[State, Tree], Tree]:
+        number, (carry, row) = loop[0], next_row(loop[1], loop[0])
+        return number + 1, carry, tree_map(partial(write, number, row[1]), loop[2], row)
+
+    zero = xp.zeros((), np.int32)
+    like = ar.jax.eval_shape(next_row, carry, zero)[1] if ar.jax else tree_map(np.asarray, next_row(carry, zero)[1])
+    rows = tree_map(lambda row: xp.zeros((env.horizon, *row.shape), row.dtype), like)
+    _, carry, rows = ar.repeat(lambda loop: ~(loop[1][0].terminated | loop[1][0].truncated), step, (zero, carry, rows))
+    return Rollout(carry[0], *rows)
+
+
+def _folded(key: Key, number: Array) -> Key:
+    import jax
+
+    return jax.random.fold_in(key, number)
 
 
 def _split(key: Key, count: int) -> Key:

@@ -1,0 +1,76 @@
+"""Action translators. One that has a `mask` gets it into the observation, as `action_mask`."""
+
+import numpy as np
+
+from shockjax.core.errors import InputError
+from shockjax.core.spaces import Box
+from shockjax.core.types import Array, Bool, Int
+from shockjax.shop.kernel import MOST_STEPS_PER_START, Order, ShopKernel
+from shockjax.shop.scenario import Scenario
+from shockjax.shop.tables import at
+from shockjax.shop.world import World
+
+
+class Choice:
+    """One of `count` actions. `steps_per_start` sets the step limit."""
+
+    steps_per_start = 3
+
+    def __init__(self, kernel: ShopKernel, count: int) -> None:
+        self.kernel, self.xp, self.count = kernel, kernel.arithmetic.xp, count
+        self.space = Box(0, count - 1, (), np.int32)
+
+    def number(self, action: Array) -> Int[Array, ""]:
+        """The action, or -1 if it is none of them."""
+        action = self.xp.asarray(action)
+        if action.shape:
+            raise InputError(f"an action is one whole number, not an array of shape {action.shape}")
+        inside = (action >= 0) & (action < self.count)
+        if action.dtype.kind == "f":
+            inside = inside & (action == self.xp.floor(action))
+        return self.xp.where(inside, self.xp.where(inside, action, 0).astype(np.int32), -1)
+
+
+class JobChoice(Choice):
+    """A ready job, which takes the first idle machine of its group; the last action waits."""
+
+    def __init__(self, kernel: ShopKernel) -> None:
+        super().__init__(kernel, kernel.sizes.jobs + 1)
+
+    def mask(self, scenario: Scenario, world: World) -> Bool[Array, " actions"]:
+        view = self.kernel.view(scenario, world)
+        return self.xp.concatenate([view.ready, (view.busy | ~view.ready.any())[None]])
+
+    def __call__(self, scenario: Scenario, world: World, action: Int[Array, ""]) -> Order:
+        action = self.number(action)
+        return Order(action, wait=(action == self.count - 1) & self.kernel.view(scenario, world).busy)
+
+
+class JobAndMachineChoice(Choice):
+    """`job * machines + machine`, for a ready job and an idle machine that can do it; the last action waits."""
+
+    def __init__(self, kernel: ShopKernel) -> None:
+        super().__init__(kernel, kernel.sizes.jobs * kernel.sizes.machines + 1)
+
+    def mask(self, scenario: Scenario, world: World) -> Bool[Array, " actions"]:
+        view = self.kernel.view(scenario, world)
+        pairs = view.can_use & view.ready[:, None] & view.idle
+        return self.xp.concatenate([pairs.reshape(-1), (view.busy | ~view.ready.any())[None]])
+
+    def __call__(self, scenario: Scenario, world: World, action: Int[Array, ""]) -> Order:
+        view, action = self.kernel.view(scenario, world), self.number(action)
+        job, machine = self.xp.divmod(action, self.kernel.sizes.machines)
+        idle = at(self.kernel.arithmetic, view.idle, machine)
+        return Order(self.xp.where(idle, job, -1), machine, wait=(action == self.count - 1) & view.busy)
+
+
+class AcceptOrDecline(Choice):
+    """JobShopLab's: 1 starts the job on offer, and 0 declines it."""
+
+    def __init__(self, kernel: ShopKernel) -> None:
+        super().__init__(kernel, 2)
+        self.steps_per_start = min(kernel.sizes.jobs + 8, MOST_STEPS_PER_START)
+
+    def __call__(self, scenario: Scenario, world: World, action: Int[Array, ""]) -> Order:
+        action = self.number(action)
+        return Order(self.xp.where(action < 0, -1, self.kernel.view(scenario, world).offer), decline=action == 0)

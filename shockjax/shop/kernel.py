@@ -1,0 +1,193 @@
+"""The shop's physics: book an operation, and let time run to the next decision."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.errors import InputError
+from shockjax.core.middleware import Info
+from shockjax.core.trees import tree_map
+from shockjax.core.types import Array, Bool, Float, Int
+from shockjax.shop.disruptions import apply_next
+from shockjax.shop.scenario import Groups, Scenario, Sizes
+from shockjax.shop.tables import along, at, first, least, put
+from shockjax.shop.view import View
+from shockjax.shop.world import Aftermath, Bookings, Disruption, Record, Turn, World, jobs_now
+
+MOST_STEPS_PER_START = 32
+
+
+class Order(NamedTuple):
+    """Start a job's next operation, decline it, or wait until something changes."""
+
+    job: Int[Array, ""]
+    machine: Int[Array, ""] | int = -1  # -1 takes the one that can start first; a busy one starts it later
+    decline: Bool[Array, ""] | bool = False
+    wait: Bool[Array, ""] | bool = False
+
+
+class Booking(NamedTuple):
+    """Where and when a job's next operation would run."""
+
+    possible: Bool[Array, ""]  # the job is ready, and the machine can do the operation
+    job: Int[Array, ""]
+    operation: Int[Array, ""]
+    machine: Int[Array, ""]
+    start: Float[Array, ""]
+    end: Float[Array, ""]
+
+
+class ShopKernel:
+    """With `record`, the world also keeps the history that a schedule needs. `lookahead` is for `view`."""
+
+    def __init__(
+        self, sizes: Sizes, backend: str = "jax", exact: bool = False, record: bool = False, lookahead: float = 0.0
+    ) -> None:
+        if not lookahead >= 0:
+            raise InputError(f"the lookahead must be at least 0, not {lookahead}")
+        self.sizes, self.record, self.lookahead = sizes, record, float(lookahead)
+        self.arithmetic, self.horizon = Arithmetic(backend, exact=exact), sizes.starts * MOST_STEPS_PER_START
+
+    def view(self, scenario: Scenario, world: World) -> View:
+        """What an agent may know."""
+        return View(self.arithmetic, scenario, world, self.lookahead)
+
+    def opening(self, scenario: Scenario) -> World:
+        """The world at time 0, before any event."""
+        ar, xp, arrival = self.arithmetic, self.arithmetic.xp, self.arithmetic.real(scenario.arrival)
+        machines, events, places = (
+            len(scenario.machine_exists),
+            len(scenario.events.time),
+            scenario.jobs.routes.work.shape,
+        )
+
+        def zeros(*shape: int) -> Array:
+            return xp.zeros(shape, ar.dtype)
+
+        def whole(value: int, *shape: int) -> Array:
+            return xp.full(shape, value, np.int32)
+
+        disruption = record = None
+        if events:
+            jobs, by_machine = tree_map(xp.asarray, scenario.jobs), (zeros(machines) for _ in range(3))
+            disruption = Disruption(whole(0), jobs, *by_machine, zeros(len(arrival)), zeros())  # type: ignore[call-arg]
+        if self.record:
+            none, zero = whole(-1, events), zeros(events)
+            aftermath = Aftermath(none, zero, zero, none, none, zero)
+            record = Record(zeros(*places), zeros(*places), aftermath)
+        bookings = Bookings(whole(0, len(arrival)), whole(-1, len(arrival)), zeros(len(arrival)), arrival)
+        turn = Turn(xp.zeros((), bool), whole(0), whole(0), xp.zeros((), bool), whole(0))
+        used = whole(0, *places) if scenario.groups.machine.shape[1] > 1 else None
+        world = World(zeros(), bookings, zeros(machines), arrival, zeros(), used, turn, disruption, record)
+        return self._refreshed(scenario, world)
+
+    def _refreshed(self, scenario: Scenario, world: World) -> World:
+        ar, xp, jobs, book = self.arithmetic, self.arithmetic.xp, jobs_now(scenario, world), world.bookings
+        group, members = along(ar, jobs.routes.group, book.operation), scenario.groups.machine
+
+        def first_free(members: Int[Array, "rows choices"]) -> Float[Array, " rows"]:
+            return at(ar, world.free, members).min(axis=1)
+
+        free = at(ar, first_free(members), group) if len(members) <= len(group) else first_free(at(ar, members, group))
+        pending = book.operation < jobs.routes.length
+        if world.disruption is not None:
+            pending = pending & (jobs.cancelled_at == np.inf)
+        return world._replace(ready_at=xp.where(pending, xp.maximum(book.end, free), np.inf))
+
+    def booking(self, scenario: Scenario, world: World, job: Int[Array, ""], machine: Any = -1) -> Booking:
+        """The earliest run of the job's next operation. Ties between machines go to the first in the plant."""
+        ar, xp, routes = self.arithmetic, self.arithmetic.xp, jobs_now(scenario, world).routes
+        known = (job >= 0) & (job < len(routes.length))
+        job = xp.where(known, job, 0).astype(np.int32)
+        operation = at(ar, world.bookings.operation, job)
+        choices = Groups(*(at(ar, table, at(ar, routes.group, (job, operation))) for table in scenario.groups))
+        starts = xp.maximum(at(ar, world.free, choices.machine), world.now)
+        choice = first(ar, xp.where(machine == -1, starts == starts.min(), choices.machine == machine))
+        possible = known & (choice >= 0) & (at(ar, world.ready_at, job) <= world.now)
+        machine, factor, speed, start = (at(ar, row, xp.maximum(choice, 0)) for row in (*choices, starts))
+        end = start + ar.divide(at(ar, routes.work, (job, operation)) * factor, speed)
+        return Booking(possible, job, operation, machine, start, end)
+
+    def book(self, scenario: Scenario, world: World, booking: Booking) -> World:
+        """Make the booking if it is possible. The clock stays."""
+        ar, xp, (on, job, operation, machine, start, end) = self.arithmetic, self.arithmetic.xp, booking
+        past, record, old, used = world.disruption, world.record, world.bookings, world.machines_used
+        if past is not None:
+            replaced = xp.where(on & (at(ar, old.machine, job) >= 0), at(ar, old.end, job), 0)
+            past = past._replace(
+                maintenance_before=put(ar, past.maintenance_before, job, at(ar, past.maintenance, machine), on),
+                worked_until=xp.maximum(past.worked_until, replaced),
+            )
+        if record is not None:
+            starts, ends = (
+                put(ar, record.start, (job, operation), start, on),
+                put(ar, record.end, (job, operation), end, on),
+            )
+            record = record._replace(start=starts, end=ends)
+        entries = zip(old, (operation + 1, machine, start, end), strict=True)
+        world = world._replace(
+            bookings=Bookings(*(put(ar, column, job, new, on) for column, new in entries)),
+            free=put(ar, world.free, machine, end, on),
+            makespan=xp.maximum(world.makespan, xp.where(on, end, 0)),
+            machines_used=None if used is None else put(ar, used, (job, operation), machine, on),
+            disruption=past,
+            record=record,
+        )
+        return self._refreshed(scenario, world)
+
+    def next_change(self, scenario: Scenario, world: World) -> Float[Array, ""]:
+        """When a job or machine next becomes free, or an event comes. With every machine idle, one unit at most."""
+        ar, xp, now = self.arithmetic, self.arithmetic.xp, world.now
+        machine = least(ar, world.free, world.free > now)
+        times = [xp.where(machine < np.inf, machine, now + 1), least(ar, world.bookings.end, world.bookings.end > now)]
+        if world.disruption is not None:
+            times.append(at(ar, scenario.events.time, world.disruption.cursor))
+        return reduce(xp.minimum, times)
+
+    def _decision_time(self, world: World, earliest: Float[Array, ""], tick: float | None) -> Float[Array, ""]:
+        """When an operation is ready or, if none is left, the work ends; unless an event comes first."""
+        ar, xp, ready = self.arithmetic, self.arithmetic.xp, world.ready_at.min()
+        time = xp.maximum(xp.where(ready < np.inf, xp.maximum(ready, earliest), world.makespan), world.now)
+        if tick is None:
+            return time
+        ticks = xp.rint(time * ar.real(1 / tick))
+        return xp.where(ticks * ar.real(tick) < time, ticks + 1, ticks) * ar.real(tick)
+
+    def run(
+        self, scenario: Scenario, world: World, earliest: Any = 0, latest: Any = np.inf, tick: float | None = None
+    ) -> World:
+        """Run to the first decision from `earliest` on, or to `latest`. A `tick` allows only its multiples."""
+        ar = self.arithmetic
+
+        def goal(world: World) -> Float[Array, ""]:
+            return ar.xp.minimum(self._decision_time(world, earliest, tick), latest)
+
+        def event_comes(world: Any) -> Bool[Array, ""]:
+            return at(ar, scenario.events.time, world.disruption.cursor) <= goal(world)
+
+        def after_event(carry: tuple[Any, Array]) -> tuple[World, Array]:
+            world = self._refreshed(scenario, apply_next(ar, scenario, carry[0], carry[0].disruption, carry[1]))
+            return world, event_comes(world)
+
+        if world.disruption is not None:
+            world, _ = ar.repeat(lambda carry: carry[1], after_event, (world, event_comes(world)))
+        return world._replace(now=goal(world))
+
+    def start(self, scenario: Scenario, tick: float | None = None) -> World:
+        return self.run(scenario, self.opening(scenario), tick=tick)
+
+    def advance(self, scenario: Scenario, world: World, orders: Order, tick: float | None = None) -> tuple[World, Info]:
+        """Carry out the order and run to the next decision. An illegal order, or a decline, changes nothing."""
+        xp, booking = self.arithmetic.xp, self.booking(scenario, world, orders.job, orders.machine)
+        passes = xp.logical_or(orders.decline, orders.wait)
+        started, illegal = booking.possible & ~passes, ~booking.possible & ~xp.asarray(orders.wait)
+        resumes = self.next_change(scenario, world) if tick is None else world.now + tick / 2
+        earliest = xp.where(orders.wait, resumes, 0)
+        world = self.run(scenario, self.book(scenario, world, booking._replace(possible=started)), earliest, tick=tick)
+        booked = {name: xp.where(started, value, -1) for name, value in booking._asdict().items() if name != "possible"}
+        return world, booked | {"illegal": illegal, "time": world.now, "makespan": world.makespan}
+
+    def finished(self, scenario: Scenario, world: World) -> Bool[Array, ""]:
+        return (world.ready_at.min() == np.inf) & (world.now >= world.makespan)

@@ -1,0 +1,58 @@
+"""Reading and changing single entries, alike in JAX and NumPy. Indices are known to lie inside their arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from shockjax.core.arithmetic import Arithmetic
+from shockjax.core.types import Array, Bool, Int
+
+IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def numbers(count: int) -> Int[Array, " count"]:
+    return np.arange(count, dtype=np.int32)
+
+
+def at(ar: Arithmetic, array: Array, index: Any) -> Array:
+    return ar.xp.asarray(array).at[index].get(**IN_BOUNDS) if ar.jax else array[index]
+
+
+def along(ar: Arithmetic, table: Array, column: Int[Array, " rows"]) -> Array:
+    """One entry of each row."""
+    return ar.entries(ar.xp.asarray(table), numbers(len(table)), column)
+
+
+def put(ar: Arithmetic, array: Array, index: Any, value: Array, on: Bool[Array, ""]) -> Array:
+    """The array with this entry or row replaced, if `on`."""
+    if ar.jax and array.ndim == 1:  # quicker than a scatter, and it fuses
+        return ar.xp.where((numbers(len(array)) == index) & on, value, array)
+    if ar.jax:
+        return array.at[index].set(ar.xp.where(on, value, at(ar, array, index)), **IN_BOUNDS)
+    if on:
+        array = array.copy()
+        array[index] = value
+    return array
+
+
+def first(ar: Arithmetic, flags: Bool[Array, " items"]) -> Int[Array, ""]:
+    """The first true entry, or -1."""
+    count = len(flags)
+    found = ar.xp.where(flags, numbers(count), count).min()
+    return ar.xp.where(found < count, found, -1)
+
+
+def total(ar: Arithmetic, values: Array) -> Array:
+    """The sum along the last axis, in one order on every backend."""
+    while (count := values.shape[-1]) > 1:
+        pairs = values[..., : count // 2] + values[..., count // 2 : count - count % 2]
+        values = ar.xp.concatenate([pairs, values[..., -1:]], axis=-1) if count % 2 else pairs
+    return values[..., 0]
+
+
+def least(ar: Arithmetic, values: Array, among: Array, otherwise: Any = np.inf) -> Array:
+    return ar.xp.where(among, values, otherwise).min(axis=-1)
+
+
+def greatest(ar: Arithmetic, values: Array, among: Array, otherwise: Any = 0) -> Array:
+    return ar.xp.where(among, values, otherwise).max(axis=-1)
