@@ -3,6 +3,7 @@
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
 from shockjax.shop.figures import metrics
+from shockjax.shop.generator import ClassicShops
 from shockjax.shop.instance import Instance
 from shockjax.shop.kernel import Order
 from shockjax.shop.rules import EventBased, FixedIncrement
@@ -10,6 +11,7 @@ from shockjax.shop.schedule import Schedule
 
 __all__ = [
     "RULES",
+    "ClassicShops",
     "EventBased",
     "FixedIncrement",
     "Instance",
