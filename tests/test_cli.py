@@ -33,6 +33,8 @@ def test_training_learns_and_its_run_scores_and_replays(run, tmp_path):
         "curve.csv",
         "curve.png",
         "score.json",
+        "checkpoint.npz",
+        "tensorboard",
     }
     curve = np.genfromtxt(tmp_path / trained["run"] / "curve.csv", delimiter=",", names=True)
     assert curve["steps"][0] == 0 and curve["cost_usd"][-1] < curve["cost_usd"][0]

@@ -17,7 +17,6 @@ from shockjax.kit.playing import open_agent, play
 from shockjax.learn.policy import NeuralPolicy, Perceptron
 from shockjax.learn.ppo import PPOConfig
 from shockjax.learn.runs import load_run, save_policy
-from shockjax.learn.training import Checkpoint
 from shockjax.submission import SubmissionError, extract_submission
 from tests.helpers import DATA, borrowed, made, network_json, unusual, written
 
@@ -34,7 +33,7 @@ def random_run(env, folder):
         jax.eval_shape(actor.init, jax.random.key(0), centre),
     )
     policy = NeuralPolicy(weights, centre, centre / 4 + 0.1, actor, tuple(sorted(fields)))
-    save_policy(folder, env, PPOConfig(hidden=actor.hidden), Checkpoint(policy, 0, 0, 0, 0, 0))
+    save_policy(folder, env, PPOConfig(hidden=actor.hidden), policy, 0)
     return policy
 
 

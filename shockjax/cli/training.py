@@ -1,39 +1,78 @@
 """The command `train`."""
 
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shockjax.cli import shared
 from shockjax.core.errors import InputError
-from shockjax.core.files import read_json, validate, write_json
+from shockjax.core.files import Model, read_json, validate, write_json
 from shockjax.registry import make
 from shockjax.scoring.episode_sets import check_episodes
 from shockjax.scoring.evaluation import score_all
 from shockjax.supply.information.regimes import DEFAULT_REGIME
 
+if TYPE_CHECKING:
+    from shockjax.learn.journal import Row
+    from shockjax.learn.loop import Checkpoint, Domain, Method, Training
 
-def _new_folder(wanted: Path | None, name: str) -> Path:
-    """An empty folder for the run. An earlier run is never written over."""
+
+def settings_of(model: type[Model], file: Path | None, **options: Any) -> Model:
+    """A method's settings: the options that were given, else the file's, else the defaults."""
+    from_file = validate(model, read_json(file) if file else {}, file).model_dump(exclude_unset=True)
+    return validate(model, from_file | {name: x for name, x in options.items() if x is not None}, "options")
+
+
+def run_folder(wanted: Path | None, name: str, resume: bool) -> Path:
+    """An empty folder for the run, or the one to resume. An earlier run is never written over."""
+    from shockjax.learn.journal import CHECKPOINT_FILE
+
+    if resume and wanted is None:
+        raise InputError("--resume needs the run's folder: name it with --out")
     numbered = (Path("runs", f"{Path(name).stem}-{number}") for number in count(1))
     folder = wanted or next(path for path in numbered if not path.exists())
     try:
         folder.mkdir(parents=True, exist_ok=wanted is not None)
-        if any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty: choose another --out")
+        if (folder / CHECKPOINT_FILE).exists():
+            if not resume:
+                raise InputError(f"{folder} is not empty: choose another --out, or go on with its run by --resume")
+        elif any(path.suffix != ".tmp" for path in folder.iterdir()):  # a kill can leave a draft
+            raise InputError(f"{folder} is not empty{', and has no checkpoint' * resume}: choose another --out")
     except OSError as error:
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
     return folder
 
 
+def follow(
+    domain: "Domain", method: "Method", folder: Path, note: Callable[["Row"], str]
+) -> tuple["Training", "Checkpoint"]:
+    """Train to the end behind a progress bar, which shows a note on the first seed's latest metrics."""
+    from shockjax.learn.loop import Training
+
+    shared.keep_compiled_code()
+    training, point = Training(domain, method, folder), None
+    try:
+        with shared.progress_bar("Training") as report:
+            for point in training:
+                report(point.steps, point.total_steps, note(point.rows[0]))
+    finally:
+        if point:
+            typer.echo(f"Saved the run in {folder}", err=True)
+    assert point
+    return training, point
+
+
 def train(
     env_name: Annotated[str, typer.Argument(metavar="ENV", help=shared.ENV_HELP)],
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default, a new one under runs/.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Weeks of experience.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Steps of experience, for each seed.")] = None,
     seed: Annotated[int | None, typer.Option(help="Picks the first weights and the training scenarios.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A JSON file of PPO settings.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="Train so many seeds side by side, from --seed up.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A JSON file of the method's settings.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")] = False,
     episodes: shared.Episodes = "dev",
     regime: Annotated[str, typer.Option(help="The information regime. The server's is standard.")] = DEFAULT_REGIME,
     intensity: shared.Intensity = None,
@@ -41,32 +80,34 @@ def train(
     as_json: shared.AsJson = False,
 ) -> None:
     """Train a policy with PPO, save it with its learning curve, and score it."""
-    from shockjax.learn import ppo, runs, training
+    from shockjax.learn.ppo import PPO, PPOConfig
+    from shockjax.learn.training import SupplyDomain
 
     env = make(env_name, regime=regime, intensity=intensity, generator=generator)
-    given = {name: value for name, value in {"steps": steps, "seed": seed}.items() if value is not None}
-    from_file = validate(ppo.PPOConfig, read_json(config) if config else {}, config)
-    settings = validate(ppo.PPOConfig, from_file.model_dump() | given, "options")
+    settings = settings_of(PPOConfig, config, steps=steps, seed=seed, seeds=seeds)
     check_episodes(episodes)
-    folder, curve = _new_folder(out, env_name), []
-    shared.keep_compiled_code()
+    domain, folder = SupplyDomain(env, settings), run_folder(out, env_name, resume)
+    training, last = follow(domain, PPO(domain.env, settings), folder, _against_naive)
+    _score(env, "PPO", training, last, episodes, as_json)
 
-    try:
-        with shared.progress_bar("Training") as report:
-            for point in training.train(env, settings):
-                curve.append(point)
-                runs.save_policy(folder, env, settings, point)
-                report(point.steps, point.total_steps, f"validation cost {point.cost / point.naive_cost:.1%} of naive")
-    finally:
-        if curve:
-            runs.save_curve(folder, env_name, curve)
-            typer.echo(f"Saved the run in {folder}", err=True)
 
+def _against_naive(row: "Row") -> str:
+    return f"validation cost {row['cost_usd'] / row['naive_cost_usd']:.1%} of naive"
+
+
+def _score(env: Any, title: str, training: "Training", last: "Checkpoint", episodes: str, as_json: bool) -> None:
+    """Score each seed's policy beside the one that it started from."""
+    assert training.journal
+    policies = {f"trained {n}": policy for n, policy in enumerate(last.policies)}
+    policies |= {f"untrained {n}": policy for n, policy in enumerate(training.first_policies())}
     with shared.progress_bar("Scoring") as report:
-        policies = {"trained": curve[-1].policy, "untrained": curve[0].policy}
-        trained, untrained = score_all(env, policies, episodes, progress=report).values()
-    training_facts = {"run": str(folder), "steps": curve[-1].steps, "seconds": round(curve[-1].seconds, 1)}
-    result = trained._asdict() | {"untrained_score": untrained.score} | training_facts
-    write_json(folder / "score.json", result)
-    text = f"{shared.score_text('PPO', trained)}\n  untrained: {untrained.score:z.3f}"
-    shared.show(result, text, as_json)
+        scores = score_all(env, policies, episodes, progress=report)
+    results, texts = [], []
+    for n, (folder, row) in enumerate(zip(training.journal.policy_folders, last.rows, strict=True)):
+        trained, untrained = scores[f"trained {n}"], scores[f"untrained {n}"].score
+        facts = {name: row[name] for name in ("seed", "steps", "seconds", "cpu_seconds")}
+        results.append(trained._asdict() | {"untrained_score": untrained, "run": str(folder)} | facts)
+        write_json(folder / "score.json", results[-1])
+        name = f"{title}, seed {row['seed']}," if len(last.rows) > 1 else title
+        texts.append(f"{shared.score_text(name, trained)}\n  untrained: {untrained:z.3f}")
+    shared.show({"seeds": results} if len(results) > 1 else results[0], "\n".join(texts), as_json)

@@ -13,19 +13,13 @@ import optax
 from pydantic import Field
 
 from shockjax.core.env import Env
-from shockjax.core.files import Section
 from shockjax.core.rollout import play
 from shockjax.core.types import Array, Float, Key, Tree
+from shockjax.learn.loop import Count, Share, TrainingConfig
 from shockjax.learn.policy import NeuralPolicy, Perceptron
 
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(gt=0, le=1)]
 
-
-class PPOConfig(Section):
-    steps: Count = 6_000_000  # weeks of experience, rounded up to whole updates
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    scenarios: Count = 32  # fresh ones for each update
+class PPOConfig(TrainingConfig):
     copies: Annotated[int, Field(ge=2)] = 8
     hidden: tuple[Count, ...] = (128, 128)
     epochs: Count = 2

@@ -1,7 +1,5 @@
-"""A run's folder: the policy with the task that it was trained on, and the learning curve."""
+"""A policy's file: its weights, with the task that it was trained on."""
 
-import io
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +8,9 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from shockjax.core.errors import InputError
-from shockjax.core.files import Archive, PathLike, Section, validate, write_archive, write_bytes
+from shockjax.core.files import Archive, PathLike, Section, validate, write_archive
 from shockjax.learn.policy import NeuralPolicy, Perceptron
 from shockjax.learn.ppo import PPOConfig
-from shockjax.learn.training import Checkpoint
 from shockjax.supply.definition import Task
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.generator.settings import Settings
@@ -43,8 +40,8 @@ def _layout(env: SupplyEnv) -> tuple[object, ...]:
     return env.network.slots, env.network.stocks.names, env.network.straits
 
 
-def save_policy(folder: PathLike, env: SupplyEnv, config: PPOConfig, checkpoint: Checkpoint) -> None:
-    task, policy = env.task, checkpoint.policy
+def save_policy(folder: PathLike, env: SupplyEnv, config: PPOConfig, policy: NeuralPolicy, steps: int) -> None:
+    task = env.task
     header = Header(
         env=task.name,
         regime=env.regime.name,
@@ -52,7 +49,7 @@ def save_policy(folder: PathLike, env: SupplyEnv, config: PPOConfig, checkpoint:
         network=task.network.content,
         generator=task.settings.model_dump(mode="json"),
         training=config,
-        steps=checkpoint.steps,
+        steps=steps,
     )
     arrays = flatten_dict(policy.weights, sep=".") | {"centre": policy.centre, "spread": policy.spread}
     write_archive(Path(folder, POLICY_FILE), "policy", VERSION, header, arrays)
@@ -87,20 +84,3 @@ def load_run(path: PathLike, env: SupplyEnv | None = None) -> tuple[SupplyEnv, N
     shapes = flatten_dict(jax.eval_shape(actor.init, jax.random.key(0), centre), sep=".")
     weights = unflatten_dict({name: read(name, like.shape) for name, like in shapes.items()}, sep=".")
     return env or own, NeuralPolicy(weights, centre, read("spread", features), actor, tuple(sorted(fields)))
-
-
-def save_curve(folder: PathLike, name: str, curve: Sequence[Checkpoint]) -> None:
-    from matplotlib.figure import Figure
-
-    lines = [f"{point.steps},{point.seconds:.1f},{point.cost:.0f},{point.naive_cost:.0f}\n" for point in curve]
-    write_bytes(Path(folder, "curve.csv"), "".join(["steps,seconds,cost_usd,naive_cost_usd\n", *lines]).encode())
-
-    figure, image = Figure(figsize=(7, 4), layout="constrained"), io.BytesIO()
-    axes = figure.subplots()
-    axes.plot([point.steps / 1e6 for point in curve], [point.cost / 1e9 for point in curve], label="PPO")
-    axes.axhline(curve[0].naive_cost / 1e9, color="grey", linestyle="--", label="naive rule")
-    axes.set(xlabel="million weeks of training", ylabel="cost of a validation episode, billion USD")
-    axes.set_title(name, parse_math=False)
-    axes.legend()
-    figure.savefig(image, format="png", dpi=120)
-    write_bytes(Path(folder, "curve.png"), image.getvalue())
