@@ -1,5 +1,6 @@
 """The job shop: classic, flexible and dynamic."""
 
+from shockjax.shop.chart import gantt
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
 from shockjax.shop.figures import metrics
@@ -18,6 +19,7 @@ __all__ = [
     "Order",
     "Schedule",
     "ShopEnv",
+    "gantt",
     "metrics",
     "rule",
 ]
