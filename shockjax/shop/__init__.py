@@ -4,7 +4,7 @@ from shockjax.shop.chart import gantt
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
 from shockjax.shop.figures import metrics
-from shockjax.shop.generator import ClassicShops
+from shockjax.shop.generator import ClassicShops, DynamicShops
 from shockjax.shop.instance import Instance
 from shockjax.shop.kernel import Order
 from shockjax.shop.rules import EventBased, FixedIncrement
@@ -13,6 +13,7 @@ from shockjax.shop.schedule import Schedule
 __all__ = [
     "RULES",
     "ClassicShops",
+    "DynamicShops",
     "EventBased",
     "FixedIncrement",
     "Instance",
