@@ -1,14 +1,39 @@
 """Environments by name."""
 
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
-from shockjax.supply.definition import Task
+from shockjax.shop.env import ShopEnv, Source
+from shockjax.shop.instance import Instance
+from shockjax.shop.reading import is_shop, read_instance
+from shockjax.supply.definition import Task, built_in_names, full_name
 from shockjax.supply.env import SupplyEnv
+
+Shop = PathLike | Instance
+
+
+def _refuse(options: Mapping[str, Any], domain: str, name: object) -> None:
+    if given := [option for option, value in options.items() if value is not None]:
+        raise InputError(f"{given[0]} is an option of {domain}, and not of {name}")
+
+
+def _is_supply(name: Any) -> bool:
+    return isinstance(name, str | os.PathLike) and (full_name(name) in built_in_names() or not is_shop(name))
+
+
+def _shop_source(name: Any, generator: PathLike | dict | None) -> Source | list[Instance]:
+    _refuse({"generator": generator}, "environments that draw their scenarios", "a given shop")
+    if hasattr(name, "draw"):
+        return name
+    shops = name if isinstance(name, list | tuple) else [name]
+    return [shop if isinstance(shop, Instance) else read_instance(shop) for shop in shops]
 
 
 def make(
-    name: PathLike,
+    name: Shop | Sequence[Shop] | Source,
     *,
     action: Any = None,
     observation: Any = None,
@@ -17,14 +42,27 @@ def make(
     regime: str | None = None,
     intensity: float | None = None,
     generator: PathLike | dict | None = None,
+    lookahead: float | None = None,
+    record: bool | None = None,
     exact: bool = False,
     backend: str = "jax",
-) -> SupplyEnv:
-    """Build `supply/tiny`, `supply/small`, `supply/full`, or the network in a file.
+) -> Any:
+    """Build a `SupplyEnv` or a `ShopEnv`.
 
-    `action`, `observation`, `reward` and `rules` choose the middleware, by name or as objects. `regime` names the
-    information regime, and `generator` changes the law of scenarios. `exact` selects the scoring arithmetic, and
-    `backend="numpy"` runs without JAX.
+    A network is `supply/tiny`, `supply/small`, `supply/full` or a JSON file. A shop is a name such as `shop/ft06`, a
+    file, a dsbx run, an `Instance`, or a list of those.
+
+    `action`, `observation`, `reward` and `rules` choose the middleware, by name or as objects. `generator` changes the
+    law of scenarios. `exact` selects the scoring arithmetic, and `backend="numpy"` runs without JAX. For a network,
+    `regime` names the information regime. For a shop, `lookahead` is how far an agent sees ahead, and `record` keeps
+    the schedule.
     """
     parts = {"action": action, "observation": observation, "reward": reward, "rules": rules}
-    return SupplyEnv(Task.open(name, intensity, generator), regime=regime, exact=exact, backend=backend, **parts)
+    for_shops: dict[str, Any] = {"lookahead": lookahead, "record": record}
+    if _is_supply(name):
+        task = Task.open(str(name), intensity, generator)
+        _refuse(for_shops, "shops", f"the supply network {task.name}")
+        return SupplyEnv(task, regime=regime, exact=exact, backend=backend, **parts)
+    _refuse({"regime": regime, "intensity": intensity}, "supply networks", "a shop")
+    given = {option: value for option, value in (parts | for_shops).items() if value is not None}
+    return ShopEnv(_shop_source(name, generator), exact=exact, backend=backend, **given)

@@ -70,20 +70,40 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def read_json(path: PathLike) -> Any:
+def read_start(path: PathLike, count: int = 4096) -> bytes:
     try:
         with open(path, "rb") as file:
-            content = file.read(MAX_JSON_BYTES + 1)
+            return file.read(count)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_JSON_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+
+
+def _read_whole(path: PathLike, limit: int) -> bytes:
+    if len(content := read_start(path, limit + 1)) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit >> 20} MB")
+    return content
+
+
+def read_text(path: PathLike, limit: int = MAX_JSON_BYTES) -> str:
+    """UTF-8 text, with any line ends and with or without a byte-order mark."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(_read_whole(path, limit)), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error
+
+
+def parse_json(content: str | bytes, origin: object) -> Any:
     try:
         return json.loads(content, object_pairs_hook=_unique_keys)
     except RecursionError as error:
-        raise InputError(f"{path} is nested too deeply") from error
+        raise InputError(f"{origin} is nested too deeply") from error
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from error
+        raise InputError(f"{origin} is not valid JSON: {error}") from error
+
+
+def read_json(path: PathLike) -> Any:
+    return parse_json(_read_whole(path, MAX_JSON_BYTES), path)
 
 
 def validate(model: type[Model], content: Any, origin: object) -> Model:

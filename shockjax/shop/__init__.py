@@ -1,13 +1,16 @@
 """The job shop: classic, flexible and dynamic."""
 
 from shockjax.shop.chart import gantt
+from shockjax.shop.classics import classic_names
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
 from shockjax.shop.figures import metrics
 from shockjax.shop.generator import ClassicShops, DynamicShops
 from shockjax.shop.instance import Instance
 from shockjax.shop.kernel import Order
+from shockjax.shop.reading import read_instance
 from shockjax.shop.rules import EventBased, FixedIncrement
+from shockjax.shop.run_folders import find_instance_directory, load_events_from_jsonl, load_instance_from_directory
 from shockjax.shop.schedule import Schedule
 
 __all__ = [
@@ -20,7 +23,12 @@ __all__ = [
     "Order",
     "Schedule",
     "ShopEnv",
+    "classic_names",
+    "find_instance_directory",
     "gantt",
+    "load_events_from_jsonl",
+    "load_instance_from_directory",
     "metrics",
+    "read_instance",
     "rule",
 ]

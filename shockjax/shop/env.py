@@ -1,6 +1,7 @@
 """The job-shop environment."""
 
 import numbers
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar, Protocol
@@ -9,16 +10,20 @@ import numpy as np
 
 from shockjax.core.env import Env
 from shockjax.core.errors import InputError
+from shockjax.core.files import PathLike
 from shockjax.core.middleware import Rules, State
 from shockjax.core.trees import stack, take, tree_map
 from shockjax.core.types import Key
 from shockjax.shop.actions import AcceptOrDecline, Choice, JobAndMachineChoice, JobChoice
 from shockjax.shop.instance import Instance
 from shockjax.shop.kernel import ShopKernel
+from shockjax.shop.naming import instance_of
 from shockjax.shop.observations import Durations, JobShopLabObservation, WithMask
+from shockjax.shop.reading import is_scenario_file, read_instance
 from shockjax.shop.rewards import JobShopLabReward, Makespan, Tardiness
 from shockjax.shop.rules import EventBased, FixedIncrement
 from shockjax.shop.scenario import Scenario, Sizes, check_fit, padded, sizes_of
+from shockjax.shop.scenario_files import load_scenario, save_scenario
 from shockjax.shop.schedule import Schedule, schedule_of
 
 WHOLE_IN_FLOAT32 = 2**24
@@ -140,6 +145,20 @@ class ShopEnv(Env):
         check_fit(sizes_of(scenario), self.sizes)
         self._check_precision(scenario)
         return self.arithmetic.put(padded(scenario, self.sizes))
+
+    def load(self, name: PathLike) -> Scenario:
+        """Adopt a scenario that `save` wrote, or any shop that `read_instance` opens."""
+        if not (isinstance(name, str | os.PathLike) and is_scenario_file(name)):
+            return self.adopt(read_instance(name))
+        scenario = load_scenario(name)
+        fits = self.sizes.covering(sizes_of(scenario)) == self.sizes
+        return self.adopt(scenario if fits else instance_of(scenario, str(name)))  # it may fit without its padding
+
+    def save(self, path: PathLike, scenario: Scenario) -> None:
+        if np.ndim(scenario.overflow):
+            raise InputError("save takes one scenario, not a batch")
+        self.check(scenario)
+        save_scenario(path, self.name, scenario)
 
     def schedule(self, scenario: Scenario, state: State) -> Schedule:
         """The work and downtime of one episode so far."""

@@ -1,5 +1,6 @@
 """The ten event types, with dsbx's names and fields."""
 
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
@@ -120,6 +121,7 @@ Event = (
     | PreventiveMaintenanceEvent
     | BreakdownEvent
 )
+MachineEvent = MachineRepairCompletionEvent | PreventiveMaintenanceEvent | BreakdownEvent
 EVENT_TYPES: dict[str, Any] = {model.model_fields["event_type"].default: model for model in get_args(Event)}
 _TURN = {name: turn for turn, name in enumerate(EVENT_TYPES)}
 
@@ -132,6 +134,26 @@ def event_from(content: Any, origin: object) -> Event:
     if not isinstance(name, str) or (name := name.strip().upper()) not in EVENT_TYPES:
         raise InputError(f"{origin}: an event needs an event_type, one of {', '.join(EVENT_TYPES)}; found {name!r:.60}")
     return validate(EVENT_TYPES[name], content | {"event_type": name}, origin)
+
+
+def route_of(event: Event) -> list[str]:
+    """The groups that it sends a job to."""
+    if isinstance(event, RouteChangeEvent):
+        return event.new_routing
+    return event.routing if isinstance(event, ArrivalEvent) else []
+
+
+def check_names(placed: Mapping[str, Event], known: Container[str] | None = None, plant: str = "the plant") -> None:
+    """Refuse a job's second arrival, and a machine or group that is not known. Each event comes with its origin."""
+    arrived = set()
+    for origin, event in placed.items():
+        if isinstance(event, ArrivalEvent):
+            if event.job_id in arrived:
+                raise InputError(f"{origin}: the job {event.job_id!r:.60} arrives a second time")
+            arrived.add(event.job_id)
+        for name in [event.machine_id] if isinstance(event, MachineEvent) else route_of(event):
+            if known is not None and name not in known:
+                raise InputError(f"{origin}: {plant} has no machine or group {name!r:.60}")
 
 
 def in_order(events: Any) -> list[Event]:

@@ -2,26 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pydantic
 
 from shockjax.core.errors import InputError
 from shockjax.core.files import validate
 from shockjax.shop import events as types
+from shockjax.shop.model import MAX_MACHINES, Machine, model_from
 from shockjax.shop.scenario import Events, Groups, Jobs, Kind, Routes, Scenario, routes_of
 
+MAX_JOBS = 100_000
 MAX_PLACES = 4_000_000  # in any one padded table
 Route = tuple[list[str], list[float]]
 Row = tuple[float, Kind, int, float, int, int]
 
 
-class Machine(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
-    id: str
-    group: str
-    speed: Annotated[float, pydantic.Field(ge=1e-9, le=1e9)] = 1.0
+class Bounds(NamedTuple):
+    """On the least makespan. They are equal where it is known."""
+
+    lower: int
+    upper: int
 
 
 class Instance:
@@ -41,14 +42,19 @@ class Instance:
     ) -> None:
         self.name, self.horizon, self.flexible = name, float(horizon), dict(flexible or {})
         self.machines = [validate(Machine, entry, f"{name}, machine {n}") for n, entry in enumerate(machines, 1)]
-        self.events = types.in_order(types.event_from(e, f"{name}, event {n}") for n, e in enumerate(events, 1))
+        placed = {(origin := f"{name}, event {n}"): types.event_from(e, origin) for n, e in enumerate(events, 1)}
+        types.check_names(placed, {*self.flexible, *(n for entry in self.machines for n in (entry.id, entry.group))})
+        self.events = types.in_order(placed.values())
         self.arrivals = [event for event in self.events if isinstance(event, types.ArrivalEvent)]
         self.job_ids = [arrival.job_id for arrival in self.arrivals]
         self.machine_ids = [machine.id for machine in self.machines]
         self.numbered = False  # whether its file knows jobs and machines only by number
-        for what, ids in (("machine", self.machine_ids), ("job", self.job_ids)):
+        self.bounds: Bounds | None = None  # a classic instance's
+        for what, ids, most in (("machine", self.machine_ids, MAX_MACHINES), ("job", self.job_ids, MAX_JOBS)):
             if not ids:
                 raise InputError(f"{name} has no {what}s")
+            if len(ids) > most:
+                raise InputError(f"{name} has {len(ids):,} {what}s, past the limit of {most:,}")
             if len(set(ids)) < len(ids):
                 raise InputError(f"{name} has two {what}s named {Counter(ids).most_common(1)[0][0]!r}")
         if not 0 <= self.horizon <= types.LATEST:
@@ -61,6 +67,12 @@ class Instance:
         self._group_of: dict[str, int] = {}
         self.scenario = self._scenario()
         self.group_names = list(self._group_of)
+
+    @classmethod
+    def of_model(cls, model: Any, events: Iterable[Any], name: str = "the shop") -> Self:
+        """From a run's model and events: ours, dsbx's own, or plain dicts."""
+        model = model_from(model, f"the model of {name}")
+        return cls(name, model.plant.machines, events, model.scale.horizon)
 
     @classmethod
     def of_jobs(cls, name: str, jobs: Sequence[Sequence[Mapping[int, float]]], machines: int) -> Self:
@@ -76,7 +88,7 @@ class Instance:
 
         arrivals = [
             {"time": 0, "event_type": "ARRIVAL", "job_id": f"J{number}", "routing": list(map(place, job))}
-            | {"process_times": [_least(operation.values()) for operation in job]}
+            | {"process_times": [least_time(operation.values()) for operation in job]}
             for number, job in enumerate(jobs)
         ]
         horizon = sum(max(operation.values(), default=0) for job in jobs for operation in job)
@@ -107,7 +119,7 @@ class Instance:
         def choices(name: str) -> list[tuple[int, float, float]]:
             if times := self.flexible.get(name):
                 own = sorted((self._machines_named(machine)[0], time) for machine, time in times.items())
-                least = _least(times.values()) or 1.0
+                least = least_time(times.values()) or 1.0
                 return [(machine, time, least * self.machines[machine].speed) for machine, time in own]
             members = self._members.get(name) or self._machines_named(name)
             return [(machine, 1.0, self.machines[machine].speed) for machine in members]
@@ -122,7 +134,7 @@ class Instance:
         for event in self.events:
             if isinstance(event, types.ArrivalEvent):
                 arrived[event.job_id] = len(arrived)
-            elif hasattr(event, "machine_id"):
+            elif isinstance(event, types.MachineEvent):
                 kind = _MACHINE_KINDS[event.event_type]
                 for machine in self._machines_named(event.machine_id):
                     yield event.time, kind, machine, getattr(event, "duration", 0.0), 0, 0
@@ -174,5 +186,5 @@ _MACHINE_KINDS = {
 }
 
 
-def _least(times: Iterable[float]) -> float:
+def least_time(times: Iterable[float]) -> float:
     return min((time for time in times if time), default=0.0)
