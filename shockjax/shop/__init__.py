@@ -4,6 +4,7 @@ from shockjax.shop.chart import gantt
 from shockjax.shop.classics import classic_names
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
+from shockjax.shop.feasibility import check_schedule
 from shockjax.shop.figures import metrics
 from shockjax.shop.generator import ClassicShops, DynamicShops
 from shockjax.shop.instance import Instance
@@ -23,6 +24,7 @@ __all__ = [
     "Order",
     "Schedule",
     "ShopEnv",
+    "check_schedule",
     "classic_names",
     "find_instance_directory",
     "gantt",
