@@ -7,6 +7,7 @@ from typing import Any
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.shop.env import ShopEnv, Source
+from shockjax.shop.generator import GENERATORS, DynamicShops
 from shockjax.shop.instance import Instance
 from shockjax.shop.reading import is_shop, read_instance
 from shockjax.supply.definition import Task, built_in_names, full_name
@@ -24,7 +25,13 @@ def _is_supply(name: Any) -> bool:
     return isinstance(name, str | os.PathLike) and (full_name(name) in built_in_names() or not is_shop(name))
 
 
-def _shop_source(name: Any, generator: PathLike | dict | None) -> Source | list[Instance]:
+def _shop_source(name: Any, generator: PathLike | dict | None, intensity: float | None) -> Source | list[Instance]:
+    drawn = GENERATORS.get(name.lower()) if isinstance(name, str) and not os.path.isfile(name) else None
+    if drawn is DynamicShops and intensity is not None:
+        return drawn.open(generator, intensity=intensity)
+    _refuse({"intensity": intensity}, "supply networks and shop/dynamic", "other shops")
+    if drawn:
+        return drawn.open(generator)
     _refuse({"generator": generator}, "environments that draw their scenarios", "a given shop")
     if hasattr(name, "draw"):
         return name
@@ -50,7 +57,7 @@ def make(
     """Build a `SupplyEnv` or a `ShopEnv`.
 
     A network is `supply/tiny`, `supply/small`, `supply/full` or a JSON file. A shop is a name such as `shop/ft06`, a
-    file, a dsbx run, an `Instance`, or a list of those.
+    file, a dsbx run, an `Instance`, or a list of those. `shop/classic` and `shop/dynamic` draw random shops.
 
     `action`, `observation`, `reward` and `rules` choose the middleware, by name or as objects. `generator` changes the
     law of scenarios. `exact` selects the scoring arithmetic, and `backend="numpy"` runs without JAX. For a network,
@@ -63,6 +70,6 @@ def make(
         task = Task.open(str(name), intensity, generator)
         _refuse(for_shops, "shops", f"the supply network {task.name}")
         return SupplyEnv(task, regime=regime, exact=exact, backend=backend, **parts)
-    _refuse({"regime": regime, "intensity": intensity}, "supply networks", "a shop")
+    _refuse({"regime": regime}, "supply networks", "a shop")
     given = {option: value for option, value in (parts | for_shops).items() if value is not None}
-    return ShopEnv(_shop_source(name, generator), exact=exact, backend=backend, **given)
+    return ShopEnv(_shop_source(name, generator, intensity), exact=exact, backend=backend, **given)

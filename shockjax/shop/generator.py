@@ -1,6 +1,8 @@
 """Random shops. A draw is a pure JAX function of a key, in float32 whatever the environment's precision."""
 
 import math
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
@@ -17,11 +19,13 @@ LONGEST = 99  # Taillard's times run from 1 to this
 NO_EVENTS = Events(*(np.zeros(0, np.float32 if name in ("time", "value") else np.int32) for name in Events._fields))
 
 
-class RandomShops:
+class RandomShops(ABC):
     """A source of scenarios for `ShopEnv`, with validated settings."""
 
     name: str
+    objective: str
     model: Any
+    sizes: Sizes
 
     def __init__(self, **settings: Any) -> None:
         self.settings = validate(self.model, settings, self.name)
@@ -29,13 +33,15 @@ class RandomShops:
     @classmethod
     def open(cls, generator: PathLike | Mapping[str, Any] | None = None, **changes: Any) -> Self:
         """From settings in a mapping or a JSON file, with these changes."""
-        if generator is None or isinstance(generator, Mapping):
-            content, origin = dict(generator or {}), cls.name
-        else:
+        content, origin = {} if generator is None else generator, cls.name
+        if isinstance(generator, str | os.PathLike):
             content, origin = read_json(generator), str(generator)
-        if not isinstance(content, dict):
-            raise InputError(f"{origin} must hold one JSON object, with the generator's settings")
-        return cls(**dict(validate(cls.model, content | changes, origin)))
+        if not isinstance(content, Mapping):
+            raise InputError(f"{origin}: the generator's settings are names with values, not {content!r:.60}")
+        return cls(**dict(validate(cls.model, {**content, **changes}, origin)))
+
+    @abstractmethod
+    def draw(self, key: Key) -> Scenario: ...
 
 
 class ClassicShops(RandomShops):
@@ -69,7 +75,7 @@ class ClassicShops(RandomShops):
 
 def _whole(chance: Float[Array, "..."], count: Any) -> Int[Array, "..."]:
     """Uniform from 0 to `count - 1`, or 0 if there is no such number."""
-    return (chance * (count + np.float32(0)).astype(np.float32)).astype(np.int32)
+    return (chance * count).astype(np.int32)
 
 
 def _around_one(chance: Float[Array, "..."], size: float) -> Float[Array, "..."]:
@@ -243,3 +249,6 @@ class DynamicShops(RandomShops):
         taken = job[:, None], xp.minimum(turning[:, None] + numbers(last + 1), last)
         length = xp.where(numbers(rows) < rerouted.sum(), length[job] - turning, 0)
         return routes_of(xp, group[taken], work[taken], length)
+
+
+GENERATORS: dict[str, type[RandomShops]] = {shops.name: shops for shops in (ClassicShops, DynamicShops)}
