@@ -74,7 +74,7 @@ def batched_rate(instance: shop.Instance, size: int) -> float:
 
 def measure(jobs: int) -> None:
     model, events = generated(jobs)
-    instance = shop.Instance("run", [m.model_dump() for m in model.plant.machines], events, model.scale.horizon)
+    instance = shop.Instance.of_model(model, events)
     decisions = int(instance.scenario.jobs.routes.length.sum())
     their_step, their_loop, _ = rates(dsbx.Sim.DynaSchedSim(model, events), max(decisions // SAMPLES, 1))
 
@@ -83,6 +83,9 @@ def measure(jobs: int) -> None:
             f"| {len(instance.job_ids):,} | {what} | {theirs:,.1f} | {ours:,.0f} | {ours / theirs:,.0f} |", flush=True
         )
 
+    step, loop, _ = rates(shop.DynaSchedSim(model, events))
+    report("`step_action`", step, their_step)
+    report("The whole loop", loop, their_loop)
     for size in BATCHES.get(jobs, (16,)):
         report(f"JAX, batch of {size}, against `step_action`", batched_rate(instance, size), their_step)
 

@@ -13,17 +13,22 @@ from shockjax.shop.reading import read_instance
 from shockjax.shop.rules import EventBased, FixedIncrement
 from shockjax.shop.run_folders import find_instance_directory, load_events_from_jsonl, load_instance_from_directory
 from shockjax.shop.schedule import Schedule
+from shockjax.shop.simulator import DynaSchedSim, IllegalActionError
+from shockjax.shop.snapshot import Snapshot
 
 __all__ = [
     "RULES",
     "ClassicShops",
+    "DynaSchedSim",
     "DynamicShops",
     "EventBased",
     "FixedIncrement",
+    "IllegalActionError",
     "Instance",
     "Order",
     "Schedule",
     "ShopEnv",
+    "Snapshot",
     "check_schedule",
     "classic_names",
     "find_instance_directory",

@@ -1,0 +1,118 @@
+"""The machines of a snapshot. A dispatch adds a segment; after an event the machine's schedule is read again."""
+
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from shockjax.shop.instance import Instance
+from shockjax.shop.job_reports import Booked, operation_id
+from shockjax.shop.schedule import schedule_of
+from shockjax.shop.snapshot import BREAKDOWN, DOWNTIME, MAINTENANCE, MachineSnapshot
+from shockjax.shop.snapshot import MachineScheduleSegmentSnapshot as Segment
+from shockjax.shop.world import World
+
+Queue = dict[int, dict[str, Any]]
+STATUS = {BREAKDOWN: "down_breakdown", MAINTENANCE: "down_pm"}
+_LONGEST_WAIT_FIRST = itemgetter("arrival_to_queue_time")
+
+
+def _segment(start: float, end: float, job_id: str, op_id: str) -> Segment:
+    return Segment.shared({"start": start, "end": end, "job_id": job_id, "op_id": op_id, "is_frozen": False})
+
+
+class _Timeline:
+    """One machine's segments. Those that ended before now are final."""
+
+    def __init__(self) -> None:
+        self.final: list[Segment] = []
+        self.open: list[Segment] = []
+        self.final_work = self.worked = 0.0
+
+    def move_to(self, now: float) -> None:
+        while self.open and self.open[0].end < now:
+            self.final.append(segment := self.open.pop(0))
+            self.final_work += 0 if segment.job_id == DOWNTIME else segment.end - segment.start
+        begun = (now - segment.start for segment in self.open if segment.start < now and segment.job_id != DOWNTIME)
+        self.worked = sum(begun, self.final_work)
+
+    def current(self, now: float) -> Segment | None:
+        for segment in self.open:
+            if segment.start <= now < segment.end:
+                return segment
+        return None
+
+
+class MachineReports:
+    def __init__(self, instance: Instance) -> None:
+        self._instance, self._now = instance, 0.0
+        self._timelines = [_Timeline() for _ in instance.machines]
+        self._members: dict[str, list[str]] = {}
+        for machine in instance.machines:
+            self._members.setdefault(machine.group, []).append(machine.id)
+
+    def book(self, job_id: str, booked: Booked) -> None:
+        segment = _segment(booked.start, booked.end, job_id, operation_id(job_id, booked.operation))
+        self._timelines[booked.machine].open.append(segment)
+
+    def advance(self, world: World, events: slice) -> None:
+        """The clock has run through these rows of the event table."""
+        assert world.record is not None
+        if upset := set(world.record.aftermath.machine[events].tolist()) - {-1}:
+            self._read(world, sorted(upset))
+        self._now = float(world.now)
+        for timeline in self._timelines:
+            timeline.move_to(self._now)
+
+    def _read(self, world: World, machines: list[int]) -> None:
+        assert world.record is not None
+        after, job_ids = world.record.aftermath, self._instance.job_ids
+        after = after._replace(machine=np.where(np.isin(after.machine, machines), after.machine, -1))
+        schedule = schedule_of(self._instance.scenario, world._replace(record=world.record._replace(aftermath=after)))
+
+        def open_rows(table: Any, machine: int, *columns: str) -> zip:
+            wanted = (table.machine == machine) & (table.end >= self._now)
+            return zip(*(getattr(table, name)[wanted].tolist() for name in ("start", "end", *columns)), strict=True)
+
+        for machine in machines:
+            rows = [
+                (start, end, job_ids[job], operation_id(job_ids[job], operation))
+                for start, end, job, operation in open_rows(schedule.work, machine, "job", "operation")
+            ] + [
+                (start, end, DOWNTIME, BREAKDOWN if broken else MAINTENANCE)
+                for start, end, broken in open_rows(schedule.downtime, machine, "breakdown")
+            ]
+            self._timelines[machine].open = [_segment(*row) for row in sorted(rows, key=itemgetter(0, 1))]
+
+    def time_worked(self) -> list[float]:
+        return [timeline.worked for timeline in self._timelines]
+
+    def snapshots(self, world: World, queues: dict[str, Queue]) -> list[MachineSnapshot]:
+        snapshots = []
+        for machine, timeline, free in zip(self._instance.machines, self._timelines, world.free.tolist(), strict=True):
+            current = timeline.current(self._now)
+            running = current if current and current.job_id != DOWNTIME else None
+            snapshot = MachineSnapshot.of(
+                machine_id=machine.id,
+                group=machine.group,
+                speed=machine.speed,
+                status=STATUS.get(current.op_id, "busy") if current else "idle",
+                available_from=free,
+                current_job_id=running and running.job_id,
+                current_op_id=running and running.op_id,
+                queue=sorted(queues[machine.id].values(), key=_LONGEST_WAIT_FIRST),
+                schedule_segments=timeline.final + timeline.open,
+            )
+            snapshots.append(snapshot)
+        return snapshots
+
+    def statistics(self, queues: dict[str, Queue]) -> dict[str, dict[str, Any]]:
+        """A group counts a waiting job once, and has the mean utilisation of its machines."""
+        shares = (min(worked / (self._now or 1), 1.0) for worked in self.time_worked())
+        share, groups = dict(zip(self._instance.machine_ids, shares, strict=True)), self._members.items()
+        return {
+            "queue_length_by_machine": {machine: len(queue) for machine, queue in queues.items()},
+            "queue_length_by_group": {group: len(set().union(*map(queues.__getitem__, ids))) for group, ids in groups},
+            "utilization_by_machine": share,
+            "utilization_by_group": {group: sum(map(share.__getitem__, ids)) / len(ids) for group, ids in groups},
+        }
