@@ -20,6 +20,7 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.middleware import Info, State
 from shockjax.core.types import Array, Bool, Float, Int, Key, Tree
+from shockjax.shop.env import Instances
 from shockjax.supply.definition import built_in_names
 
 try:
@@ -78,8 +79,9 @@ def _flat(obs: Tree) -> Float[Array, " features"]:
 class Environment(environment.Environment):
     """A shockjax environment, or the one that `shockjax.make(env, **options)` builds, behind gymnax's interface.
 
-    Episodes come from `params.pool`, by default `pool`: a batch of scenarios, or how many to draw from `seed`. With
-    `flat`, the observation is one float32 vector of the fields in alphabetical order, as most gymnax code expects.
+    Episodes come from `params.pool`, by default `pool`: a batch of scenarios, or how many to draw from `seed`. Given
+    shops are their own pool. With `flat`, the observation is one float32 vector of the fields in alphabetical order,
+    as most gymnax code expects.
     """
 
     env: Env
@@ -89,7 +91,7 @@ class Environment(environment.Environment):
     _supports_transition_gradients = True
 
     def __init__(
-        self, env: Env | PathLike, *, pool: int | Tree = POOL_SIZE, seed: int = 0, flat: bool = True, **options: Any
+        self, env: Env | PathLike, *, pool: int | Tree = None, seed: int = 0, flat: bool = True, **options: Any
     ) -> None:
         if isinstance(env, Env) and options:
             raise InputError(f"the environment is built already, so it takes no options: {', '.join(options)}")
@@ -97,6 +99,9 @@ class Environment(environment.Environment):
             raise InputError(f"the seed must be a whole number, not {seed!r}")
         self.env = env if isinstance(env, Env) else registry.make(env, **options)
         self.flat, self._name = flat, type(env).__name__ if isinstance(env, Env) else str(env)
+        if pool is None:
+            source = getattr(self.env, "source", None)
+            pool = source.scenarios if isinstance(source, Instances) else POOL_SIZE
         pool = self.draw_pool(jax.random.key(seed), pool) if isinstance(pool, int | np.integer) else pool
         self._params = EnvParams(self.env.horizon, self.env.arithmetic.put(Pool(self.env, pool).scenarios))
 
@@ -192,5 +197,5 @@ class Environment(environment.Environment):
 
 
 gymnax.register("shockjax", Environment)
-for _name in built_in_names():
+for _name in (*built_in_names(), *registry.shop_names()):
     gymnax.register(_name, partial(Environment, _name))

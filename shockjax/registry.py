@@ -6,6 +6,7 @@ from typing import Any
 
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
+from shockjax.shop.classics import classic_names
 from shockjax.shop.env import ShopEnv, Source
 from shockjax.shop.generator import GENERATORS, DynamicShops
 from shockjax.shop.instance import Instance
@@ -14,6 +15,10 @@ from shockjax.supply.definition import Task, built_in_names, full_name
 from shockjax.supply.env import SupplyEnv
 
 Shop = PathLike | Instance
+
+
+def shop_names() -> list[str]:
+    return [*GENERATORS, *classic_names()]
 
 
 def _refuse(options: Mapping[str, Any], domain: str, name: object) -> None:

@@ -22,6 +22,12 @@ from shockjax.supply.scenario_files import load_scenario
 from shockjax.supply.shipping import HOLD
 
 BOUNDS = {"float64": (-np.inf, np.inf), "int64": (-(2**31), 2**31 - 1), "int8": (0, 1)}
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4}
+
+
+def checked_render_mode(mode: str | None) -> str | None:
+    require(mode in (None, "rgb_array"), f"render_mode is None or 'rgb_array', not {mode!r}")
+    return mode
 
 
 def checked_scale(scale: Any) -> float:
@@ -126,8 +132,8 @@ class OnCourse:
     )
 
     def set_course(self, course: Course, render_mode: str | None) -> None:
-        require(render_mode in (None, "rgb_array"), f"render_mode is None or 'rgb_array', not {render_mode!r}")
-        self.course, self.render_mode, self.game, self.layout = course, render_mode, course.game, course.game.layout
+        self.render_mode = checked_render_mode(render_mode)
+        self.course, self.game, self.layout = course, course.game, course.game.layout
 
     @property
     def task(self) -> str:

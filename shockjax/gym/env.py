@@ -6,7 +6,7 @@ import gymnasium
 
 from shockjax.core.files import PathLike
 from shockjax.core.types import Array
-from shockjax.gym.course import Course, OnCourse, chosen_episode, seeded
+from shockjax.gym.course import METADATA, Course, OnCourse, chosen_episode, seeded
 from shockjax.supply.kernel import COSTS
 
 Observation = dict[str, Array]
@@ -15,7 +15,7 @@ Observation = dict[str, Array]
 class ShockJaxEnv(OnCourse, gymnasium.Env):
     """A built-in network or a network file. docs/gymnasium.md explains the options."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+    metadata = METADATA.copy()
 
     def __init__(
         self,

@@ -55,6 +55,10 @@ def draw(static: dict[str, Any], obs: dict[str, Array]) -> Int[Array, "height wi
     axes.set_title(f"{static['instance_id']}, {when}", parse_math=False)
     legend = [Line2D([], [], color=colour, label=label) for label, colour in STATES.items()]
     figure.legend(handles=legend, loc="lower center", ncols=len(legend), frameon=False)
+    return pixels(figure)
+
+
+def pixels(figure: Figure) -> Int[Array, "height width 3"]:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
