@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shockjax.core.spaces import Box
 from shockjax.shop import Instance, Order
 from shockjax.shop.events import EVENT_TYPES
 
@@ -10,7 +11,10 @@ OTHER_EVENTS = [name for name in EVENT_TYPES if name != "ARRIVAL"] + MACHINE_EVE
 
 
 def random_shop(seed, most_jobs=6, most_events=30):
-    """Two shops in three have whole-number times, so that events meet each other and the ends of operations."""
+    """Two shops in three have whole-number times, so that events meet each other and the ends of operations.
+
+    Some start so late that float32 rounds different times to one.
+    """
     rng = np.random.default_rng(seed)
     whole, jobs, last = seed % 3 > 0, int(rng.integers(1, most_jobs + 1)), int(rng.choice([4, 12, 25]))
 
@@ -41,6 +45,7 @@ def random_shop(seed, most_jobs=6, most_events=30):
         fields |= {"step_index": pick([0, 0, 1, 2, 9]), "from_step": pick([0, 0, 1, 2, 9])}
         fields |= dict(zip(("new_routing", "new_process_times"), route(), strict=True))
         events.append(fields | {"event_type": pick(OTHER_EVENTS), "time": time(last)})
+    events = [event | {"time": event["time"] + (0 if seed % 9 else 3e5)} for event in events]
     return Instance(f"random shop {seed}", machines, events, time(15), flexible)
 
 
@@ -48,7 +53,7 @@ class RawOrders:
     """The action is a job, a machine, and whether to decline or wait. It can book a busy machine."""
 
     def __init__(self, kernel):
-        self.space = None
+        self.space = Box(-1, max(kernel.sizes.jobs, kernel.sizes.machines, 2), (3,), np.int32)
 
     def __call__(self, scenario, world, action):
         return Order(action[0], action[1], action[2] == 1, action[2] == 2)
@@ -78,6 +83,6 @@ def random_episode(env, scenario, seed):
     while not (state.terminated or state.truncated):
         action, legal = random_action(env, scenario, state, obs, rng)
         step = env.step(scenario, state, action)
-        rows.append((action, legal, step))
+        rows.append((action, legal or env.kernel.finished(scenario, state.world), step))
         state, obs = step.state, step.obs
     return first, rows

@@ -25,6 +25,7 @@ class Upset(NamedTuple):
     broken_until: Float[Array, ""]
     serviced_until: Float[Array, ""]
     maintenance: Float[Array, ""]
+    maintenance_begun: Float[Array, ""]
     withdrawn: Bool[Array, " jobs"]  # the bookings that it undoes
 
 
@@ -38,6 +39,7 @@ def _upset(ar: Arithmetic, world: World, past: Disruption, event: Events, job: I
     free, broken, in_service, ordered = (
         at(ar, part, machine) for part in (world.free, past.broken_until, past.serviced_until, past.maintenance)
     )
+    begun = at(ar, past.maintenance_begun, machine)
     repaired = happens[Kind.REPAIR] & (now < broken)
 
     booked = (book.machine == machine) & (book.end > now)
@@ -49,7 +51,8 @@ def _upset(ar: Arithmetic, world: World, past: Disruption, event: Events, job: I
     # Waiting maintenance moves up to the end of a breakdown, and merges with one that reaches past its start.
     mended = xp.maximum(now + event.value, down_until)
     after_breakdown = xp.maximum(mended, xp.minimum(owed_from, mended) + owed)
-    after_repair = xp.maximum(now, in_service) + (down_until - xp.maximum(broken, in_service)) + owed
+    # An early repair brings back what had merged, but never delays the machine.
+    after_repair = xp.minimum(xp.maximum(now, in_service) + (ordered - begun), down_until + owed)
     after_unbooking = own_start + (ordered - at(ar, past.maintenance_before, job))
     free = xp.where(serviced, xp.maximum(free, now) + event.value, free)
     free = xp.where(
@@ -62,6 +65,7 @@ def _upset(ar: Arithmetic, world: World, past: Disruption, event: Events, job: I
         broken_until=xp.where(breaks, xp.maximum(broken, now + event.value), xp.where(repaired, now, broken)),
         serviced_until=xp.where(breaks & (now >= broken), down_until, in_service),
         maintenance=xp.where(serviced, ordered + event.value, ordered),
+        maintenance_begun=xp.where(breaks & (now >= broken), ahead, begun),
         withdrawn=booked & (breaks | repaired | (unbooked & (book.start >= own_start))),
     )
 
@@ -139,6 +143,7 @@ def apply_next(ar: Arithmetic, scenario: Scenario, world: World, past: Disruptio
         broken_until=put(ar, past.broken_until, upset.machine, upset.broken_until, upset.on),
         serviced_until=put(ar, past.serviced_until, upset.machine, upset.serviced_until, upset.on),
         maintenance=put(ar, past.maintenance, upset.machine, upset.maintenance, upset.on),
+        maintenance_begun=put(ar, past.maintenance_begun, upset.machine, upset.maintenance_begun, upset.on),
     )
     return world._replace(
         now=event.time,

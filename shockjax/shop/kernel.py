@@ -71,7 +71,7 @@ class ShopKernel:
 
         disruption = record = None
         if events:
-            jobs, by_machine = tree_map(xp.asarray, scenario.jobs), (zeros(machines) for _ in range(3))
+            jobs, by_machine = tree_map(xp.asarray, scenario.jobs), (zeros(machines) for _ in range(4))
             disruption = Disruption(whole(0), jobs, *by_machine, zeros(len(arrival)), zeros())  # type: ignore[call-arg]
         if self.record:
             none, zero = whole(-1, events), zeros(events)
@@ -186,6 +186,8 @@ class ShopKernel:
         resumes = self.next_change(scenario, world) if tick is None else world.now + tick / 2
         earliest = xp.where(orders.wait, resumes, 0)
         world = self.run(scenario, self.book(scenario, world, booking._replace(possible=started)), earliest, tick=tick)
+        if world.disruption is not None:  # cancellations can leave nothing to do from the start, and no legal order
+            illegal = illegal & ~self.finished(scenario, world)
         booked = {name: xp.where(started, value, -1) for name, value in booking._asdict().items() if name != "possible"}
         return world, booked | {"illegal": illegal, "time": world.now, "makespan": world.makespan}
 

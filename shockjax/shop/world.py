@@ -27,6 +27,7 @@ class Disruption(NamedTuple):
     broken_until: Float[Array, " machines"]
     serviced_until: Float[Array, " machines"]  # the maintenance that was under way when it broke
     maintenance: Float[Array, " machines"]  # all that was ever ordered
+    maintenance_begun: Float[Array, " machines"]  # the part of that total that had begun when it broke
     maintenance_before: Float[Array, " jobs"]  # that total on its machine, when the job was booked
     worked_until: Float[Array, ""]  # the last end of the bookings that later ones replaced
 

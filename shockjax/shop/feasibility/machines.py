@@ -17,8 +17,8 @@ from shockjax.shop.scenario import Kind
 
 @dataclass
 class Debt:
-    ordered_at: float
-    planned_at: float
+    order: Event
+    planned_at: float  # the end of the breakdown in which it was ordered
     left: float
 
 
@@ -30,9 +30,10 @@ class Maintenance:
         self.debts: deque[Debt] = deque()
         self.most = self.error = self.total = 0.0
         self.merges_from = 0.0  # in the present breakdown, for what was owed before it
+        self.last_repair = -1  # its row; it overtakes the plans made before it
 
     def order(self, event: Event, broken_until: float) -> None:
-        self.debts.append(Debt(event.time, broken_until, event.value))
+        self.debts.append(Debt(event, broken_until, event.value))
         self.most, self.total = self.most + event.value, self.total + event.value
 
     def pass_time(self, start: float, end: float, shown: bool, broken: bool) -> bool:
@@ -44,24 +45,19 @@ class Maintenance:
             self.most = max(self.most - (end - start), 0)
         while self.debts and (shown or broken):
             debt = self.debts[0]
-            start = start if shown else max(start, self.merges_from, debt.planned_at)
+            planned_at = debt.planned_at if debt.order.row > self.last_repair else 0
+            start = start if shown else max(start, self.merges_from, planned_at)
             if debt.left > end - start:
                 debt.left -= max(end - start, 0)
                 break
             start += self.debts.popleft().left
         return ordered
 
-    def break_down(self, time: float, merges_from: float) -> None:
-        self.merges_from = merges_from
-        for debt in reversed(self.debts):  # an early repair may have moved these up
-            if debt.planned_at <= time:
-                break
-            debt.planned_at = time
-
     def settle(self, time: float, ordered_until: float, doing: str) -> Iterator[str]:
-        while self.debts and self.debts[0].ordered_at <= ordered_until:
+        while self.debts and self.debts[0].order.time <= ordered_until:
             if (debt := self.debts.popleft()).left > self.error:
-                yield f"{doing} at {time:.10g}, but owes {debt.left:.10g} of the maintenance of {debt.ordered_at:.10g}"
+                missing = f"{debt.left:.10g} of the maintenance ordered at {debt.order.time:.10g} is missing"
+                yield f"{doing} at {time:.10g}, while {missing}"
         if ordered_until == math.inf:
             self.most = self.error = 0.0
 
@@ -113,7 +109,7 @@ def _sweep(
         while coming and coming[0].time == time:
             event = coming.popleft()
             if event.kind == Kind.REPAIR:
-                broken_until = min(broken_until, time)
+                broken_until, maintenance.last_repair = min(broken_until, time), event.row
             elif event.kind == Kind.MAINTENANCE:
                 maintenance.order(event, broken_until)
             else:
@@ -121,7 +117,7 @@ def _sweep(
                     yield f"works through its breakdown at {time:.10g}", time, None
                 if time >= broken_until:
                     cut = running.interrupted and running.end == time and running in plans
-                    maintenance.break_down(time, min(plans[running].end, mended(event)) if cut else time)
+                    maintenance.merges_from = min(plans[running].end, mended(event)) if cut else time
                     running = running._replace(interrupted=False)
                 broken_until = max(broken_until, mended(event))
 
