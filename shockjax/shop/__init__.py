@@ -15,6 +15,7 @@ from shockjax.shop.run_folders import find_instance_directory, load_events_from_
 from shockjax.shop.schedule import Schedule
 from shockjax.shop.simulator import DynaSchedSim, IllegalActionError
 from shockjax.shop.snapshot import Snapshot
+from shockjax.shop.solving import Solution, solve
 
 __all__ = [
     "RULES",
@@ -29,6 +30,7 @@ __all__ = [
     "Schedule",
     "ShopEnv",
     "Snapshot",
+    "Solution",
     "check_schedule",
     "classic_names",
     "find_instance_directory",
@@ -38,4 +40,5 @@ __all__ = [
     "metrics",
     "read_instance",
     "rule",
+    "solve",
 ]
