@@ -44,8 +44,8 @@ def lower_bound(kernel: ShopKernel, view: View) -> Float[Array, ""]:
     on_it = (used & (at(ar, only, routes.group) == numbers(len(view.machine_exists))[:, None, None])).reshape(
         -1, used.size
     )
-    bound = least(ar, head.reshape(-1), on_it) + total(ar, xp.where(on_it, time.reshape(-1), 0))
-    bound = bound + least(ar, (left - time).reshape(-1), on_it)
+    load = total(ar, total(ar, xp.where(on_it.reshape(-1, *used.shape), time, 0)))
+    bound = least(ar, head.reshape(-1), on_it) + load + least(ar, (left - time).reshape(-1), on_it)
     longest = xp.where(used[:, 0], view.arrival + left[:, 0], 0).max()
     return xp.maximum(longest, xp.where(bound < np.inf, bound, 0).max())
 

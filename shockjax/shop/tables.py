@@ -43,10 +43,11 @@ def first(ar: Arithmetic, flags: Bool[Array, " items"]) -> Int[Array, ""]:
 
 
 def total(ar: Arithmetic, values: Array) -> Array:
-    """The sum along the last axis, in one order on every backend."""
+    """The sum along the last axis, in one order on every backend and under any padding with zeros."""
     while (count := values.shape[-1]) > 1:
-        pairs = values[..., : count // 2] + values[..., count // 2 : count - count % 2]
-        values = ar.xp.concatenate([pairs, values[..., -1:]], axis=-1) if count % 2 else pairs
+        half = 1 << ((count - 1).bit_length() - 1)
+        pairs = values[..., : count - half] + values[..., half:]
+        values = ar.xp.concatenate([pairs, values[..., count - half : half]], axis=-1) if count < 2 * half else pairs
     return values[..., 0]
 
 
