@@ -3,7 +3,9 @@
 import io
 import numbers
 import os
+import stat
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,10 +40,14 @@ def chart_format(path: PathLike) -> str:
     path = Path(path)
     if (suffix := path.suffix.lower().removeprefix(".")) not in CHART_FORMATS:
         raise InputError(f"cannot write a chart to {path}: its name must end in .{', .'.join(CHART_FORMATS)}")
-    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
-    if os.path.isdir(path) or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        cause = "it is a folder" if os.path.isdir(path) else f"{folder} is not a folder that you can write in"
-        raise InputError(f"cannot write a chart to {path}: {cause}")
+    try:
+        with suppress(FileNotFoundError):
+            if stat.S_ISDIR(path.stat().st_mode):
+                raise InputError(f"cannot write a chart to {path}: it is a folder")
+    except OSError as error:
+        raise InputError(f"cannot write a chart to {path}: {error.strerror}") from error
+    if not os.access(folder := next(filter(os.path.exists, path.absolute().parents)), os.W_OK):
+        raise InputError(f"cannot write a chart to {path}: you may not write in {folder}")
     return suffix
 
 
