@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shockjax.shop.instance import Instance
-from shockjax.shop.snapshot import JobOpSnapshot, JobSnapshot, ReadOnlyDict, ReadOnlyList, StabilityStats
+from shockjax.shop.snapshot import JobOpSnapshot, JobSnapshot, ReadOnlyDict, ReadOnlyList, StabilityStats, read_only
 from shockjax.shop.world import World, jobs_now
 
 
@@ -55,11 +55,17 @@ class JobReports:
         self.snapshots: list[JobSnapshot] = []
         self.queues: dict[str, dict[int, dict[str, Any]]] = {machine: {} for machine in instance.machine_ids}
         self.statuses: Counter[str] = Counter()
-        self.stability = (0.0, 0.0, 0.0)
+        self._stability = (0.0, 0.0, 0.0)
         self._jobs: list[_Job] = []
         self._booked: dict[int, Booked] = {}  # the bookings that have not ended
         self._operations = self._undone = 0
         self._shifts: list[float] = []
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copying left the shared parts open to change."""
+        vars(self).update(state)
+        self._candidates, self.snapshots = list(read_only(self._candidates)), list(read_only(self.snapshots))
+        self.queues = {machine: dict(read_only(queue)) for machine, queue in self.queues.items()}
 
     @property
     def arrived(self) -> int:
@@ -90,7 +96,7 @@ class JobReports:
         self._read(world, sorted(touched | self._booked.keys()))
 
     def stability_stats(self) -> StabilityStats:
-        return StabilityStats.of(**dict(zip(StabilityStats.model_fields, self.stability, strict=True)))
+        return StabilityStats.of(**dict(zip(StabilityStats.model_fields, self._stability, strict=True)))
 
     def _follow_booking(self, world: World, job: int) -> None:
         """Forget the job's booking if it has ended, or if an event undid it."""
@@ -120,7 +126,7 @@ class JobReports:
                 self.statuses[old.status] -= 1
                 self._operations -= old.total_ops
         shifts, changed = self._shifts or [0.0], self._undone + len(self._shifts)
-        self.stability = (changed / max(operations_before, 1), sum(shifts) / len(shifts), max(shifts))
+        self._stability = (changed / max(operations_before, 1), sum(shifts) / len(shifts), max(shifts))
         self._undone, self._shifts = 0, []
 
     def _job(self, world: World, job: int, old: list[JobOpSnapshot]) -> JobSnapshot:

@@ -8,7 +8,7 @@ import numpy as np
 from shockjax.shop.instance import Instance
 from shockjax.shop.job_reports import Booked, operation_id
 from shockjax.shop.schedule import schedule_of
-from shockjax.shop.snapshot import BREAKDOWN, DOWNTIME, MAINTENANCE, MachineSnapshot
+from shockjax.shop.snapshot import BREAKDOWN, DOWNTIME, MAINTENANCE, MachineSnapshot, read_only
 from shockjax.shop.snapshot import MachineScheduleSegmentSnapshot as Segment
 from shockjax.shop.world import World
 
@@ -28,6 +28,9 @@ class _Timeline:
         self.final: list[Segment] = []
         self.open: list[Segment] = []
         self.final_work = self.worked = 0.0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, final=list(read_only(state["final"])), open=list(read_only(state["open"])))
 
     def move_to(self, now: float) -> None:
         while self.open and self.open[0].end < now:

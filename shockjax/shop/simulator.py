@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from shockjax.core.errors import InputError
 from shockjax.shop import events as types
+from shockjax.shop.greedy import greedy_makespan
 from shockjax.shop.instance import Instance
 from shockjax.shop.job_reports import Booked, JobReports
 from shockjax.shop.kernel import Booking, ShopKernel
@@ -18,7 +19,7 @@ from shockjax.shop.machine_reports import MachineReports
 from shockjax.shop.model import model_from
 from shockjax.shop.scenario import Kind, sizes_of
 from shockjax.shop.schedule import schedule_of
-from shockjax.shop.snapshot import EventSnapshot, JobOpSnapshot, ReadOnlyDict, ReadOnlyList, Snapshot, SystemStats
+from shockjax.shop.snapshot import EventSnapshot, JobOpSnapshot, Snapshot, SystemStats, read_only
 from shockjax.shop.world import World
 
 Action = Mapping[str, Any]
@@ -45,22 +46,26 @@ class IllegalActionError(InputError):
 
 
 def _shown(event: types.Event) -> EventSnapshot:
-    payload = event.model_dump(exclude={"time", "event_type"})
-    payload = ReadOnlyDict({name: ReadOnlyList(v) if isinstance(v, list) else v for name, v in payload.items()})
+    payload = read_only(event.model_dump(exclude={"time", "event_type"}))
     return EventSnapshot.shared({"time": event.time, "event_type": event.event_type, "payload": payload})
 
 
 class DynaSchedSim:
     """Play a shop one dispatch at a time, by names. Snapshots show the events of the next `lookahead_horizon`.
 
-    An action has a `job_id` and a `machine_group`, and may choose a `machine_id`.
+    An action has a `job_id` and a `machine_group`, and may choose a `machine_id`. An `Instance` can stand for both
+    the model and the events.
     """
 
-    def __init__(self, model: Any, events: Iterable[Any], lookahead_horizon: float = 0) -> None:
-        events = list(events)
-        self.model, self.instance = model, Instance.of_model(model, events)
+    def __init__(self, model: Any, events: Iterable[Any] = (), lookahead_horizon: float = 0) -> None:
+        self.model, events = model, list(events)
+        self.instance = model if isinstance(model, Instance) else Instance.of_model(model, events)
+        if isinstance(model, Instance):
+            if events:
+                raise InputError(f"{model.name} has its own events: pass no others")
+            model, events = {"plant": {"machines": model.machines}, "scale": {"horizon": model.horizon}}, model.events
         self._scenario = self.instance.scenario
-        self._kernel = ShopKernel(sizes_of(self._scenario), "numpy", True, record=True, lookahead=lookahead_horizon)
+        self._kernel = self._kernel_with(lookahead_horizon)
         self._job_of = {job_id: job for job, job_id in enumerate(self.instance.job_ids)}
         self._times = [event.time for event in self.instance.events]
         self._reroutes = np.flatnonzero(self._scenario.events.kind == Kind.ROUTE_CHANGE).tolist()
@@ -71,6 +76,16 @@ class DynaSchedSim:
         names = {"scenario_id": settings["meta"].get("run_name"), "seed": settings["meta"]["seed"], "config_hash": None}
         self._settings = to_json(names | {section: settings[section] for section in SECTIONS}, serialize_unknown=True)
         self.reset()
+
+    def _kernel_with(self, lookahead: float) -> ShopKernel:
+        return ShopKernel(sizes_of(self._scenario), "numpy", exact=True, record=True, lookahead=lookahead)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kernel": self._kernel.lookahead}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._kernel, self._pending = self._kernel_with(state["_kernel"]), list(read_only(self._pending))
 
     @property
     def time(self) -> float:
@@ -218,20 +233,7 @@ class DynaSchedSim:
             booking, _ = self._legal(action)
         except IllegalActionError:
             return -np.inf
-        kernel, scenario, world = self._kernel, self._scenario, self._world
-        arrived = kernel.view(scenario, world).arrived
-        for _ in range(int(steps) - 1):
-            world = kernel.book(scenario, world, booking)._replace(now=booking.start)
-            view = kernel.view(scenario, world)
-            if not (pending := view.pending & arrived).any():
-                return -float(world.makespan)
-            now = np.maximum(world.now, view.free_at[pending].min())
-            jobs = np.flatnonzero(pending & (view.free_at <= now))
-            machine, factor, speed = (table[view.group[jobs]] for table in view.groups)
-            ends = np.maximum(view.machine_free_at[machine], now) + view.work[jobs, None] * factor / speed
-            first = np.int32(jobs[ends.min(axis=1).argmin()])
-            booking = kernel.booking(scenario, world._replace(now=now), first)._replace(possible=np.True_)
-        return -float(kernel.book(scenario, world, booking).makespan)
+        return -greedy_makespan(self._kernel, self._scenario, self._world, booking, int(steps) - 1)
 
     def export_snapshot(self) -> Snapshot:
         jobs, statuses = self._jobs, self._jobs.statuses

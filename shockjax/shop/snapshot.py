@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 import pydantic
 
 DOWNTIME, BREAKDOWN, MAINTENANCE = "__DOWNTIME__", "__DOWN_BD__", "__DOWN_PM__"  # a segment's job and operations
+_NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
@@ -35,13 +36,10 @@ class Part(pydantic.BaseModel):
 
     @classmethod
     def of(cls, **fields: Any) -> Self:
-        """From all its fields, which are neither checked nor copied. `model_construct` is three times slower."""
+        """From all its fields, which are neither checked nor copied. It is quicker than `model_construct`."""
         part = cls.__new__(cls)
         part.__setstate__({"__dict__": fields, "__pydantic_fields_set__": set(fields), **_NO_EXTRAS})
         return part
-
-
-_NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
 
 
 class SharedPart(Part):
@@ -58,6 +56,15 @@ class SharedPart(Part):
 
     def __delattr__(self, name: str) -> None:
         (_refuse if hasattr(self, "__shared__") else super().__delattr__)(name)
+
+
+def read_only(value: Any) -> Any:
+    """A copy that snapshots can share."""
+    if isinstance(value, SharedPart):
+        return value.shared(dict(read_only(vars(value))))
+    if isinstance(value, dict):
+        return ReadOnlyDict({name: read_only(part) for name, part in value.items()})
+    return ReadOnlyList(map(read_only, value)) if isinstance(value, list) else value
 
 
 class JobOpSnapshot(SharedPart):
