@@ -1,7 +1,8 @@
 """Vectorised JAX environments for decisions under disruption."""
 
+from shockjax.conformance import check_env
 from shockjax.core.autoreset import AutoReset
-from shockjax.core.errors import BufferFullError, InputError, ShockjaxError, SolverError
+from shockjax.core.errors import BufferFullError, ConformanceError, InputError, ShockjaxError, SolverError
 from shockjax.core.middleware import Rules
 from shockjax.core.rollout import rollout
 from shockjax.core.trees import stack
@@ -28,6 +29,7 @@ __all__ = [
     "AutoReset",
     "BufferFullError",
     "Comparison",
+    "ConformanceError",
     "EpisodeSet",
     "InputError",
     "Limits",
@@ -38,6 +40,7 @@ __all__ = [
     "baseline",
     "build_image",
     "build_submission",
+    "check_env",
     "compare",
     "evaluate",
     "export_submission",

@@ -7,7 +7,8 @@ from typing import Any
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.shop.classics import classic_names
-from shockjax.shop.env import ShopEnv, Source
+from shockjax.shop.config import is_config, read_config
+from shockjax.shop.env import Instances, ShopEnv, Source
 from shockjax.shop.generator import GENERATORS, DynamicShops
 from shockjax.shop.instance import Instance
 from shockjax.shop.reading import is_shop, read_instance
@@ -30,7 +31,7 @@ def _is_supply(name: Any) -> bool:
     return isinstance(name, str | os.PathLike) and (full_name(name) in built_in_names() or not is_shop(name))
 
 
-def _shop_source(name: Any, generator: PathLike | dict | None, intensity: float | None) -> Source | list[Instance]:
+def _shop_source(name: Any, generator: PathLike | dict | None, intensity: float | None) -> Source:
     drawn = GENERATORS.get(name.lower()) if isinstance(name, str) and not os.path.isfile(name) else None
     if drawn is DynamicShops and intensity is not None:
         return drawn.open(generator, intensity=intensity)
@@ -41,7 +42,7 @@ def _shop_source(name: Any, generator: PathLike | dict | None, intensity: float 
     if hasattr(name, "draw"):
         return name
     shops = name if isinstance(name, list | tuple) else [name]
-    return [shop if isinstance(shop, Instance) else read_instance(shop) for shop in shops]
+    return Instances([shop if isinstance(shop, Instance) else read_instance(shop) for shop in shops])
 
 
 def make(
@@ -56,6 +57,7 @@ def make(
     generator: PathLike | dict | None = None,
     lookahead: float | None = None,
     record: bool | None = None,
+    config: PathLike | None = None,
     exact: bool = False,
     backend: str = "jax",
 ) -> Any:
@@ -67,14 +69,19 @@ def make(
     `action`, `observation`, `reward` and `rules` choose the middleware, by name or as objects. `generator` changes the
     law of scenarios. `exact` selects the scoring arithmetic, and `backend="numpy"` runs without JAX. For a network,
     `regime` names the information regime. For a shop, `lookahead` is how far an agent sees ahead, and `record` keeps
-    the schedule.
+    the schedule. `config` is a YAML file with JobShopLab's keys, which the other arguments override; one that names
+    its shop can be the `name` itself.
     """
     parts = {"action": action, "observation": observation, "reward": reward, "rules": rules}
     for_shops: dict[str, Any] = {"lookahead": lookahead, "record": record}
     if _is_supply(name):
         task = Task.open(str(name), intensity, generator)
-        _refuse(for_shops, "shops", f"the supply network {task.name}")
+        _refuse(for_shops | {"config": config}, "shops", f"the supply network {task.name}")
         return SupplyEnv(task, regime=regime, exact=exact, backend=backend, **parts)
     _refuse({"regime": regime}, "supply networks", "a shop")
     given = {option: value for option, value in (parts | for_shops).items() if value is not None}
-    return ShopEnv(_shop_source(name, generator, intensity), exact=exact, backend=backend, **given)
+    if is_config(name) and config is not None:
+        raise InputError(f"{name} is a configuration already: leave out config, or name a shop")
+    file = read_config(name) if is_config(name) else None if config is None else read_config(config)
+    source = _shop_source(file.shops() if file and config is None else name, generator, intensity)
+    return ShopEnv(source, exact=exact, backend=backend, **(file.options(source.sizes) if file else {}) | given)

@@ -16,7 +16,7 @@ from shockjax.scoring import evaluation, records
 from shockjax.scoring.contestants import Contestant
 from shockjax.scoring.references import BASELINES
 from shockjax.supply.definition import Task
-from shockjax.supply.env import SupplyEnv
+from shockjax.supply.env import SupplyEnv, supply_only
 from shockjax.supply.generator.settings import settings_from
 from shockjax.supply.information.regimes import regime_named
 
@@ -32,7 +32,7 @@ def _environment(names: list[str], env_name: str | None, intensity: float | None
     if absent := [name for name in paths if not Path(name).exists()]:
         raise InputError(f"{absent[0]!r} is neither a run's folder nor an agent, nor one of {', '.join(BASELINES)}")
     if env_name is not None:
-        return make(env_name, intensity=intensity, generator=generator)
+        return supply_only(make(env_name, intensity=intensity, generator=generator))
     if (run := next(filter(is_run, paths), None)) is None:
         raise InputError("say which network with --env, for example --env supply/small")
     from shockjax.learn.runs import load_run

@@ -13,5 +13,16 @@ class BufferFullError(ShockjaxError):
     """A scenario had more events than its padded buffer holds, so it is incomplete."""
 
 
+class ConformanceError(ShockjaxError):
+    """An environment breaks a promise. `check` names which."""
+
+    def __init__(self, check: str, fault: str) -> None:
+        super().__init__(check, fault)
+        self.check, self.fault = check, fault
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.fault}"
+
+
 class SolverError(ShockjaxError):
     """A linear program has no optimal solution."""

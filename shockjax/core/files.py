@@ -80,7 +80,7 @@ def read_start(path: PathLike, count: int = 4096) -> bytes:
 
 def _read_whole(path: PathLike, limit: int) -> bytes:
     if len(content := read_start(path, limit + 1)) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit >> 20} MB")
+        raise InputError(f"{path} is larger than the limit of {limit / 2**20:g} MB")
     return content
 
 

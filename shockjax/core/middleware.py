@@ -6,6 +6,7 @@ show the agent only what it may know.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from shockjax.core.arithmetic import Arithmetic
@@ -93,11 +94,20 @@ class Rules:
 
 
 def choose_part(role: str, choice: Any, known: Mapping[str, Callable[[Any], Any]], kernel: Kernel) -> Any:
-    """A part from its name, from its class (which takes the kernel), or as given. None is the first known one."""
+    """A part from its name, from its class or a `partial` of that, or as given. None is the first known one.
+
+    A class takes the kernel, unless it is one of rules.
+    """
+    build: Any
     if choice is None:
         choice = next(iter(known))
     if isinstance(choice, str):
         if choice not in known:
             raise InputError(f"unknown {role} {choice!r}: choose from {', '.join(known)}, or pass an object")
-        return known[choice](kernel)
-    return choice(kernel) if isinstance(choice, type) else choice
+        build = known[choice]
+    elif isinstance(choice.func if isinstance(choice, partial) else choice, type):
+        build = choice
+    else:
+        return choice
+    built = build.func if isinstance(build, partial) else build
+    return build() if isinstance(built, type) and issubclass(built, Rules) else build(kernel)

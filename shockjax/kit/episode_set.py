@@ -9,6 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from shockjax.core.env import Env
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, cache_folder
 from shockjax.kit.contestants import AGENTS_REGIME, open_contestant
@@ -21,7 +22,7 @@ from shockjax.scoring.references import references
 from shockjax.scoring.statistics import CONFIDENCE, RESAMPLES
 from shockjax.submission import LIMITS
 from shockjax.supply.definition import Task
-from shockjax.supply.env import SupplyEnv
+from shockjax.supply.env import SupplyEnv, supply_only
 from shockjax.supply.episodes import DEV_ROOT
 from shockjax.supply.information.regimes import regime_named
 
@@ -31,8 +32,8 @@ Budget = bool | float | None  # of CPU seconds a week; True is the server's
 
 
 def _opened(task: PathLike | SupplyEnv) -> Task:
-    if isinstance(task, SupplyEnv):
-        return task.task
+    if isinstance(task, Env):
+        return supply_only(task).task
     if not isinstance(task, str | os.PathLike):
         raise InputError(f"the task is a network's name or file, or an environment, not {task!r:.80}")
     return Task.open(task)

@@ -10,7 +10,7 @@ from shockjax.scoring.contestants import Contestant, Outcome, PolicyContestant, 
 from shockjax.scoring.episode_sets import choose_episodes
 from shockjax.scoring.references import references
 from shockjax.scoring.statistics import estimate, savings
-from shockjax.supply.env import SupplyEnv
+from shockjax.supply.env import SupplyEnv, supply_only
 
 Scored = Policy | str | Contestant
 Progress = Callable[[int, int], None]  # done, in all
@@ -61,6 +61,7 @@ def score_all(
     progress: Progress | None = None,
 ) -> dict[str, Score]:
     """Score several policies on the same episodes. `record` is a folder for the first one's records."""
+    env = supply_only(env)
     contestants = {
         name: policy if isinstance(policy, Contestant) else PolicyContestant(env, policy, name)
         for name, policy in policies.items()

@@ -15,7 +15,7 @@ from shockjax.scoring.episode_sets import Episodes
 from shockjax.scoring.statistics import harm_level
 from shockjax.supply.calibration import cut_points, naive_quantiles, plan_flows
 from shockjax.supply.clairvoyant import clairvoyant_cents
-from shockjax.supply.env import SupplyEnv
+from shockjax.supply.env import SupplyEnv, supply_only
 from shockjax.supply.episodes import DEV_ROOT, SHOCKBENCH
 from shockjax.supply.naive import Naive, SendMaximum
 from shockjax.supply.network import Network
@@ -26,6 +26,7 @@ BASELINES = ("naive", "max")
 
 def baseline(env: SupplyEnv, name: str) -> Policy:
     """The policy `"naive"` or `"max"` for this environment, to pass to `rollout`."""
+    env = supply_only(env)
     if name not in BASELINES:
         raise InputError(f"unknown policy {name!r}: the named ones are {', '.join(BASELINES)}")
     return (

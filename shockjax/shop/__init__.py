@@ -1,7 +1,9 @@
 """The job shop: classic, flexible and dynamic."""
 
+from shockjax.core.spaces import Box, Dict
 from shockjax.shop.chart import gantt
 from shockjax.shop.classics import classic_names
+from shockjax.shop.config import register
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
 from shockjax.shop.feasibility import check_schedule
@@ -19,7 +21,9 @@ from shockjax.shop.solving import Solution, solve
 
 __all__ = [
     "RULES",
+    "Box",
     "ClassicShops",
+    "Dict",
     "DynaSchedSim",
     "DynamicShops",
     "EventBased",
@@ -39,6 +43,7 @@ __all__ = [
     "load_instance_from_directory",
     "metrics",
     "read_instance",
+    "register",
     "rule",
     "solve",
 ]

@@ -66,7 +66,7 @@ class ShopEnv(Env):
         "action": {"job": JobChoice, "job_and_machine": JobAndMachineChoice, "binary": AcceptOrDecline},
         "observation": {"durations": Durations, "jobshoplab": JobShopLabObservation},
         "reward": {"makespan": Makespan, "tardiness": Tardiness, "jobshoplab": JobShopLabReward},
-        "rules": {"event_based": lambda kernel: EventBased(), "fixed_increment": lambda kernel: FixedIncrement()},
+        "rules": {"event_based": EventBased, "fixed_increment": FixedIncrement},
     }
 
     def __init__(

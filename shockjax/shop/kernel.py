@@ -45,8 +45,8 @@ class ShopKernel:
     def __init__(
         self, sizes: Sizes, backend: str = "jax", exact: bool = False, record: bool = False, lookahead: float = 0.0
     ) -> None:
-        if not lookahead >= 0:
-            raise InputError(f"the lookahead must be at least 0, not {lookahead}")
+        if isinstance(lookahead, str) or not lookahead >= 0:
+            raise InputError(f"the lookahead must be at least 0, not {lookahead!r}")
         self.sizes, self.record, self.lookahead = sizes, record, float(lookahead)
         self.arithmetic, self.horizon = Arithmetic(backend, exact=exact), sizes.starts * MOST_STEPS_PER_START
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, read_start
+from shockjax.core.yaml_files import YAML_SUFFIXES
 from shockjax.shop.classics import classic, classic_names
+from shockjax.shop.generator import GENERATORS
 from shockjax.shop.instance import Instance
 from shockjax.shop.naming import instance_of
 from shockjax.shop.run_folders import EVENTS_FILE, MODEL_FILES, load_run
@@ -26,6 +28,15 @@ def _as_classic(name: PathLike) -> str:
     return f"shop/{str(name).lower().removeprefix('shop/')}"
 
 
+def is_name(name: PathLike) -> bool:
+    """Whether it looks like a shop's name, however it is spelt."""
+    return bool(re.fullmatch(r"shop/.*|[a-z]{2,3}[0-9]+", str(name).lower()))
+
+
+def is_there(name: PathLike) -> bool:
+    return os.path.exists(_split(name)[0])
+
+
 def is_scenario_file(name: PathLike) -> bool:
     return os.path.isfile(name) and (Path(name).suffix.lower() == ".npz" or read_start(name).startswith(b"PK\x03\x04"))
 
@@ -38,21 +49,22 @@ def _is_events(path: Path) -> bool:
 def is_shop(name: PathLike) -> bool:
     """Whether this is meant as a shop's name or path. JSON files outside a run are not."""
     path = _split(name)[0]
-    if os.path.isfile(path):
+    if os.path.isfile(path) and path.suffix.lower() not in YAML_SUFFIXES:
         is_json = path.suffix.lower() == ".json" or read_start(path).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
         return not is_json or _is_events(path) or (path.name in MODEL_FILES and path.with_name(EVENTS_FILE).exists())
-    named = re.fullmatch(r"shop/.*|[a-z]{2,3}[0-9]+", str(name).lower())
-    return bool(named) or os.path.isdir(path) or path.suffix.lower() not in ("", ".json")
+    return is_name(name) or os.path.isdir(path) or path.suffix.lower() not in ("", ".json")
 
 
 def _named(name: PathLike) -> Instance:
     if (wanted := _as_classic(name)) in classic_names():
         return classic(wanted)
-    names = [known.removeprefix("shop/") for known in classic_names()]
+    if wanted in GENERATORS:
+        raise InputError(f"{wanted} is not one shop: it draws them, in an environment of its own from shockjax.make")
+    names = [known.removeprefix("shop/") for known in (*classic_names(), *GENERATORS)]
     short = re.sub(r"(?<=[a-z])([0-9])$", r"0\1", wanted.removeprefix("shop/")[:100])
     nearest = ", ".join(f"shop/{near}" for near in difflib.get_close_matches(short, names, cutoff=0.5))
     hint = f"the nearest are {nearest}" if nearest else "those are named like shop/ft06, shop/la01 and shop/ta01"
-    raise InputError(f"{str(name)!r} is neither a file nor a classic shop: {hint}")
+    raise InputError(f"{str(name)!r} is neither a file nor a known shop: {hint}")
 
 
 def _from_text(path: Path, number: int | None) -> Instance:
@@ -77,6 +89,8 @@ def read_instance(name: PathLike) -> Instance:
         return _named(name)
     if path.is_dir():
         run = load_run(path / EVENTS_FILE)
+    elif path.suffix.lower() in YAML_SUFFIXES:
+        raise InputError(f"{path} is a configuration, and not a shop: shockjax.make opens it")
     elif is_scenario_file(path):
         run = None
     elif _is_events(path):

@@ -1,14 +1,14 @@
 """Time and termination, with JobShopLab's offers and jokers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shockjax.core.errors import InputError
 from shockjax.core.middleware import Info, Rules
 from shockjax.core.types import Array, Bool
 from shockjax.shop.kernel import Order, ShopKernel
 from shockjax.shop.scenario import Scenario
-from shockjax.shop.tables import numbers
+from shockjax.shop.tables import greatest, numbers, total
 from shockjax.shop.world import Turn, World
 
 
@@ -17,16 +17,20 @@ class EventBased(Rules):
     """The clock jumps to the next moment at which an operation is ready. Declining the last offer is a wait.
 
     With `truncation_active`, an illegal action costs a joker, and so does a wait when nothing was started since the
-    last one. The episode is truncated when it needs a joker and has none.
+    last one. The episode is truncated when it needs a joker and has none. It is also truncated once the clock passes
+    `max_time_fct` times the sum of the last arrival and the times of all operations.
     """
 
     truncation_active: bool = False
     truncation_joker: int = 5
+    max_time_fct: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 <= self.truncation_joker < 2**31:
             raise InputError(f"truncation_joker must be at least 0 and below 2^31, not {self.truncation_joker}")
+        if self.max_time_fct is not None and not self.max_time_fct > 0:
+            raise InputError(f"max_time_fct must be above 0, not {self.max_time_fct}")
 
     @property
     def tick(self) -> float | None:
@@ -54,7 +58,12 @@ class EventBased(Rules):
         return world._replace(turn=turn), info
 
     def forfeited(self, kernel: ShopKernel, scenario: Scenario, world: World) -> Bool[Array, ""]:  # type: ignore[override]
-        return world.turn.jokers_used > self.truncation_joker
+        ar, out_of_jokers = kernel.arithmetic, world.turn.jokers_used > self.truncation_joker
+        if self.max_time_fct is None:
+            return out_of_jokers
+        last_arrival = greatest(ar, scenario.arrival, scenario.arrival < math.inf)
+        serial_time = last_arrival + total(ar, scenario.jobs.routes.work_left[:, 0])
+        return out_of_jokers | (world.now > self.max_time_fct * serial_time)
 
 
 @dataclass(frozen=True)

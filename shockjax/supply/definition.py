@@ -25,6 +25,10 @@ def full_name(name: PathLike) -> str:
     return f"supply/{name}" if f"supply/{name}" in built_in_names() and not Path(name).is_file() else str(name)
 
 
+def not_a_network(name: object) -> InputError:
+    return InputError(f"{name} is a job shop, and this needs a supply network; `shockjax schedule` plays a shop")
+
+
 class Task:
     """`folder` holds the benchmark's episodes and figures, if the network is a built-in one."""
 
@@ -46,6 +50,8 @@ class Task:
         if name in built_in_names():
             path = data_folder() / name / "network.json"
         elif not (path := Path(name)).is_file():
+            if name.lower().startswith("shop/"):
+                raise not_a_network(name)
             raise InputError(f"{name!r} is neither a network file nor one of {', '.join(built_in_names())}")
         beside = path.with_name(f"{path.stem}.generator.json")
         layers = [*([beside] if beside.is_file() else []), *([] if generator is None else [generator])]

@@ -13,7 +13,7 @@ from shockjax.core.files import PathLike
 from shockjax.core.middleware import Rules
 from shockjax.core.types import Key
 from shockjax.supply.actions import Quantities, Shares
-from shockjax.supply.definition import Task
+from shockjax.supply.definition import Task, not_a_network
 from shockjax.supply.episodes import drawn_scenario, episode
 from shockjax.supply.information.regimes import DEFAULT_REGIME, Regime, regime_named
 from shockjax.supply.information.signals import check_information
@@ -115,3 +115,12 @@ class SupplyEnv(Env):
             raise InputError("save takes one scenario, not a batch")
         self.check(scenario)
         save_scenario(path, self.task, scenario)
+
+
+def supply_only(env: Any) -> SupplyEnv:
+    """The environment, for what only networks have: scores, baselines and the Agent contract."""
+    if isinstance(env, SupplyEnv):
+        return env
+    if isinstance(env, Env):
+        raise not_a_network(getattr(env, "name", "this"))
+    raise InputError(f"this needs an environment that shockjax.make built, not {env!r:.80}")
