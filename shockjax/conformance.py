@@ -157,6 +157,8 @@ def _check_masks(env: Env, episode: Episode, rng: np.random.Generator) -> bool:
     if _mask(episode.observations[0]) is None:
         return False
     for number in np.unique(np.linspace(0, len(episode.actions) - 1, PROBED_STATES).astype(int)):
+        if env.kernel.finished(episode.scenario, episode.states[number].world):
+            break  # the rules should have ended it
         mask = _mask(episode.observations[number])
         for allowed in (True, False):
             for action in rng.permutation(np.flatnonzero(mask == allowed))[:PROBED_ACTIONS].astype(np.int32):
@@ -232,8 +234,8 @@ def check_env(
         player = _Player(env, seed, policy)
         episodes = [player.play(scenario) for scenario in scenarios or (env.sample(seed), env.sample(seed + 1))]
         applied = dict.fromkeys(("types", "spaces", "rewards", "absorbing", "ending"), True)
-        _check_ending(env, episodes)
         applied["masks"] = any([_check_masks(env, episode, player.rng) for episode in episodes])
+        _check_ending(env, episodes)
         for episode in episodes:
             _check_absorbing(env, episode)
         if isinstance(env, ShopEnv):

@@ -273,12 +273,15 @@ def test_the_first_scenario_format_still_opens():
 
 
 def test_a_drawn_scenario_comes_back_exactly(tmp_path):
-    env, path = plain("shop/dynamic", generator={"jobs": 12}, exact=True), tmp_path / "drawn"
+    env, path = plain("shop/dynamic", generator={"jobs": 12, "route_change_rate": 0.9}, exact=True), tmp_path / "drawn"
     env.save(path, scenario := env.sample(1))
     assert same(env.load(path), scenario)
     alone = plain(path, exact=True)
     assert alone.sizes.events < env.sizes.events and same(alone.load(path), alone.sample(0))
     assert makespan(alone) == makespan(env, scenario)
+    late = np.where(scenario.events.time < np.inf, scenario.events.time + 1000, np.inf)
+    with pytest.raises(InputError, match="no room for its route changes"):
+        env.save(path, scenario._replace(events=scenario.events._replace(time=late)))
     with pytest.raises(InputError, match="not a batch"):
         env.save(path, shockjax.stack([scenario]))
 

@@ -8,7 +8,7 @@ import numpy as np
 from shockjax.core.errors import InputError
 from shockjax.core.files import Archive, PathLike, Section, write_archive
 from shockjax.core.trees import leaves, tree_map
-from shockjax.core.types import Array
+from shockjax.core.types import Array, Bool, Int
 from shockjax.shop.disruptions import MACHINE_KINDS
 from shockjax.shop.events import LATEST
 from shockjax.shop.instance import MAX_PLACES
@@ -61,6 +61,22 @@ def _route_checks(what: str, routes: Routes, groups: int) -> Iterator[tuple[str,
     yield what, "times that do not add up", (work == routes.work) & np.isclose(left, routes.work_left, 1e-4, 0)
 
 
+def _most_kept(scenario: Scenario, changes: Bool[Array, " events"]) -> Int[Array, " jobs"]:
+    """How many operations outlast a job's route changes: all, unless its only one comes before its step can begin."""
+    events, routes, groups = scenario.events, scenario.jobs.routes, scenario.groups
+    work, places = routes.work.copy(), routes.work.shape[1]
+    retimed = (events.time < np.inf) & (events.kind == Kind.TIME_CHANGE) & (events.step < places)
+    np.minimum.at(work, (events.target[retimed], events.step[retimed]), events.value[retimed])
+    quickest = work * (groups.factor / groups.speed).min(axis=1)[routes.group]
+    time, job = events.time[changes], events.target[changes]
+    step, arrival = np.minimum(events.step[changes], routes.length[job]), scenario.arrival[job]
+    earliest = arrival + np.pad(quickest.cumsum(axis=1), ((0, 0), (1, 0)))[job, step]
+    in_time = time <= np.maximum(earliest * (1 - (places + 4) * 2.0**-23), arrival)  # on a float32 clock too
+    sure, kept = in_time & (np.bincount(job)[job] == 1), routes.length.copy()
+    kept[job[sure]] = step[sure]
+    return kept
+
+
 def _event_checks(scenario: Scenario) -> Iterator[tuple[str, str, Array]]:
     (time, kind, target, value, step, route), reroutes = scenario.events, scenario.reroutes.length
     real, jobs, for_machine = time < np.inf, scenario.jobs.routes, np.isin(kind, MACHINE_KINDS)
@@ -78,7 +94,7 @@ def _event_checks(scenario: Scenario) -> Iterator[tuple[str, str, Array]]:
     changes = real & (kind == Kind.ROUTE_CHANGE)
     added = np.append(reroutes, 0)[route] * changes
     yield "event", "an empty route", ~changes | (added > 0)
-    longest = jobs.length + np.bincount(target[changes], added[changes], len(jobs.length))
+    longest = _most_kept(scenario, changes) + np.bincount(target[changes], added[changes], len(jobs.length))
     yield "job", "no room for its route changes", longest < jobs.work.shape[1]
 
 
