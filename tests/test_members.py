@@ -1,5 +1,8 @@
 """Reading one member of a batch in place gives what taking it out does."""
 
+import subprocess
+import sys
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -29,3 +32,16 @@ def test_values_and_gradients_are_those_of_the_member_taken_out():
     with jax.enable_checks():
         ours = both_ways(on_member)
     chex.assert_trees_all_close(ours, both_ways(lambda function, batch, place: function(take(batch, place))), rtol=1e-6)
+
+
+def test_the_first_use_of_a_pool_leaves_traced_code_valid():
+    code = """
+import jax
+traces = []
+function = jax.jit(lambda: traces.append(1))
+function.trace()
+import shockjax.core.members
+function.trace()
+assert traces == [1]
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import Literal
 
 from shockjax.core.types import Array, Int, Tree
 
@@ -30,13 +29,18 @@ def _read(value: Any) -> Array:
     return value.part([0] * (value.batch.ndim - 1), value.batch.shape[1:]) if isinstance(value, Member) else value
 
 
+def _is_literal(var: Any) -> bool:
+    """The class is in `jax.extend`, whose import makes jax 0.12 compile every function again."""
+    return hasattr(var, "val")
+
+
 def _run(traced: Any, inputs: Sequence[Any]) -> list[Any]:
     program = traced.jaxpr
     values = dict(zip([*program.constvars, *program.invars], [*traced.consts, *inputs], strict=True))
 
     def look_up(var: Any) -> Any:
         dtype = var.aval.dtype
-        return jnp.asarray(var.val, dtype) if isinstance(var, Literal) else values[var]
+        return jnp.asarray(var.val, dtype) if _is_literal(var) else values[var]
 
     for equation in program.eqns:
         name, given = equation.primitive.name, list(map(look_up, equation.invars))
@@ -45,7 +49,7 @@ def _run(traced: Any, inputs: Sequence[Any]) -> list[Any]:
         elif name == "dynamic_slice" and isinstance(given[0], Member):
             results = [given[0].part(list(map(_read, given[1:])), equation.params["slice_sizes"])]
         else:
-            needed = list(dict.fromkeys(var for var in equation.invars if not isinstance(var, Literal)))
+            needed = list(dict.fromkeys(var for var in equation.invars if not _is_literal(var)))
             alone = program.replace(constvars=[], invars=needed, outvars=equation.outvars, eqns=[equation])
             results = jax.core.eval_jaxpr(alone, [], *(_read(values[var]) for var in needed))
         values |= dict(zip(equation.outvars, results, strict=True))
