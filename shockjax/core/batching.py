@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import jax
+import numpy as np
 
-from shockjax.core.types import Array, Bool, Tree
+from shockjax.core.types import Array, Bool, Int, Tree
 
 
 @jax.custom_batching.custom_vmap
@@ -24,6 +25,23 @@ def while_any(unfinished: Callable[[Tree], Array], body: Callable[[Tree], Tree],
     `vmap` would otherwise freeze the finished ones.
     """
     return jax.lax.while_loop(lambda carry: _in_any_member(unfinished(carry)), body, carry)
+
+
+@jax.custom_batching.custom_vmap
+def rows_at(table: Array, index: Int[Array, " *picks"]) -> Array:
+    """`table[index]` for indices inside it. A batch reads from one flat table, which XLA does several times faster."""
+    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+@rows_at.def_vmap
+def _rows_over_batch(size: int, batched: list[bool], tables: Array, index: Array) -> tuple[Array, bool]:
+    if not batched[0]:
+        return rows_at(tables, index), True
+    if tables.size >= 2**31:
+        return jax.vmap(rows_at.fun, (0, 0 if batched[1] else None))(tables, index), True
+    index = index if batched[1] else index[None]
+    first = jax.lax.broadcasted_iota(np.int32, (size, *index.shape[1:]), 0) * tables.shape[1]
+    return rows_at(tables.reshape(-1, *tables.shape[2:]), first + index), True
 
 
 def in_turn_on_cpu(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:

@@ -12,7 +12,7 @@ from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.shop.disruptions import apply_next
 from shockjax.shop.scenario import Groups, Scenario, Sizes
-from shockjax.shop.tables import along, at, first, least, put
+from shockjax.shop.tables import along, at, first, least, once, put
 from shockjax.shop.view import View
 from shockjax.shop.world import Aftermath, Bookings, Disruption, Record, Turn, World, jobs_now
 
@@ -108,7 +108,7 @@ class ShopKernel:
         possible = known & (choice >= 0) & (at(ar, world.ready_at, job) <= world.now)
         machine, factor, speed, start = (at(ar, row, xp.maximum(choice, 0)) for row in (*choices, starts))
         end = start + ar.divide(at(ar, routes.work, (job, operation)) * factor, speed)
-        return Booking(possible, job, operation, machine, start, end)
+        return once(ar, Booking(possible, job, operation, machine, start, end))
 
     def book(self, scenario: Scenario, world: World, booking: Booking) -> World:
         """Make the booking if it is possible. The clock stays."""
@@ -185,6 +185,7 @@ class ShopKernel:
         started, illegal = booking.possible & ~passes, ~booking.possible & ~xp.asarray(orders.wait)
         resumes = self.next_change(scenario, world) if tick is None else world.now + tick / 2
         earliest = xp.where(orders.wait, resumes, 0)
+        started, earliest = once(self.arithmetic, (started, earliest))
         world = self.run(scenario, self.book(scenario, world, booking._replace(possible=started)), earliest, tick=tick)
         if world.disruption is not None:  # cancellations can leave nothing to do from the start, and no legal order
             illegal = illegal & ~self.finished(scenario, world)

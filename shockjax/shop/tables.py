@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic
-from shockjax.core.types import Array, Bool, Int
+from shockjax.core.types import Array, Bool, Int, Tree
 
 IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
@@ -15,12 +15,24 @@ def numbers(count: int) -> Int[Array, " count"]:
 
 
 def at(ar: Arithmetic, array: Array, index: Any) -> Array:
-    return ar.xp.asarray(array).at[index].get(**IN_BOUNDS) if ar.jax else array[index]
+    """`array[index]`, for rows, or for a pair of rows and columns."""
+    if not ar.jax:
+        return array[index]
+    from shockjax.core.batching import rows_at
+
+    if isinstance(index, tuple):
+        array, index = array.reshape(-1), index[0] * array.shape[1] + index[1]
+    return rows_at(ar.xp.asarray(array), ar.xp.asarray(index))
+
+
+def once(ar: Arithmetic, tree: Tree) -> Tree:
+    """Values that XLA must not compute again in every loop that reads them."""
+    return ar.jax.lax.optimization_barrier(tree) if ar.jax else tree
 
 
 def along(ar: Arithmetic, table: Array, column: Int[Array, " rows"]) -> Array:
     """One entry of each row."""
-    return ar.entries(ar.xp.asarray(table), numbers(len(table)), column)
+    return at(ar, table, (numbers(len(table)), column))
 
 
 def put(ar: Arithmetic, array: Array, index: Any, value: Array, on: Bool[Array, ""]) -> Array:
