@@ -92,7 +92,11 @@ def measure(name: str) -> None:
     for batch in BATCHES:
         row("`vmap(env.step)` in `lax.scan`", batch, our_episode(env, actions, batch))
     scenarios = copies(env.sample(0), batch := BATCHES[-2])
-    row("The same, JobShopLab's observation", batch, our_episode(env.with_parts(observation="jobshoplab"), actions, batch))
+    row(
+        "The same, JobShopLab's observation",
+        batch,
+        our_episode(env.with_parts(observation="jobshoplab"), actions, batch),
+    )
     row("`rollout` of MWKR", batch, lambda: shockjax.rollout(env, rule("mwkr"), scenarios))
     for backend in ("jax", "numpy"):
         single = env.with_options(backend=backend)

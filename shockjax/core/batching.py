@@ -44,6 +44,35 @@ def _rows_over_batch(size: int, batched: list[bool], tables: Array, index: Array
     return rows_at(tables.reshape(-1, *tables.shape[2:]), first + index), True
 
 
+@jax.custom_batching.custom_vmap
+def rows_set(table: Array, index: Int[Array, " *picks"], rows: Array) -> Array:
+    """The table with these distinct rows replaced. An index of -1 replaces none."""
+    return table.at[index].set(rows, mode="drop", wrap_negative_indices=False)
+
+
+@rows_set.def_vmap
+def _rows_set_over_batch(size: int, batched: list[bool], *inputs: Array) -> tuple[Array, bool]:
+    tables, index, rows = (
+        array if mapped else jax.lax.broadcast(array, (size,)) for array, mapped in zip(inputs, batched, strict=True)
+    )
+    if tables.size >= 2**31:
+        return jax.vmap(rows_set.fun)(tables, index, rows), True
+    first = jax.lax.broadcasted_iota(np.int32, index.shape, 0) * tables.shape[1]
+    places = jax.numpy.where(index < 0, -1, first + index)
+    return rows_set(tables.reshape(-1, *tables.shape[2:]), places, rows).reshape(tables.shape), True
+
+
+@jax.custom_batching.custom_vmap
+def computed(array: Array) -> Array:
+    """The array, computed once and in one flat loop over the batch. XLA does not vectorise loops over short rows."""
+    return jax.lax.optimization_barrier(array.reshape(-1)).reshape(array.shape)
+
+
+@computed.def_vmap
+def _computed_over_batch(size: int, batched: list[bool], array: Array) -> tuple[Array, bool]:
+    return computed(array), batched[0]
+
+
 def in_turn_on_cpu(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
     """The same function. On a CPU, `vmap` runs it for one member after another.
 

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -118,10 +119,18 @@ class Env(ABC):
         state = State(world, xp.zeros((), np.int32), xp.zeros((), bool), xp.zeros((), bool))
         return state, self.observation(scenario, world)
 
+    def _halted(self, world: Tree, over: Bool[Array, ""]) -> Tree:
+        """The world as the kernel gets it. A kernel that can stand still spares `_kept` some copying."""
+        return world
+
+    def _kept(self, over: Bool[Array, ""], old: Array, new: Array) -> Array:
+        """One array of the state, which stays as it was once the episode is over."""
+        return self.arithmetic.xp.where(over, old, new)
+
     def _step(self, scenario: Tree, state: State, action: Tree) -> Step:
         xp, kernel = self.arithmetic.xp, self.kernel
-        orders = self.action(scenario, state.world, action)
-        world, info = self.rules.advance(kernel, scenario, state.world, orders)
+        orders, over = self.action(scenario, state.world, action), state.terminated | state.truncated
+        world, info = self.rules.advance(kernel, scenario, self._halted(state.world, over), orders)
         steps, terminated = state.steps + 1, self.rules.terminated(kernel, scenario, world)
         cut = self.rules.truncated(kernel, steps) | self.rules.forfeited(kernel, scenario, world)
         moved = State(world, steps, terminated, (cut | (steps >= self.horizon)) & ~terminated)
@@ -129,8 +138,7 @@ class Env(ABC):
             scenario, state.world, world, info | {"terminated": terminated, "truncated": moved.truncated}
         )
 
-        over = state.terminated | state.truncated
-        state = tree_map(lambda old, new: xp.where(over, old, new), state, moved)
+        state = tree_map(partial(self._kept, over), state, moved)
         reward, info = tree_map(lambda value: xp.where(over, xp.zeros_like(value), value), (reward, info))
         info["overflow"] = scenario.overflow
         return Step(state, self.observation(scenario, state.world), reward, state.terminated, state.truncated, info)

@@ -13,7 +13,7 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.middleware import Rules, State
 from shockjax.core.trees import stack, take, tree_map
-from shockjax.core.types import Key
+from shockjax.core.types import Array, Bool, Key
 from shockjax.shop.actions import AcceptOrDecline, Choice, JobAndMachineChoice, JobChoice
 from shockjax.shop.instance import Instance
 from shockjax.shop.kernel import ShopKernel
@@ -25,6 +25,7 @@ from shockjax.shop.rules import EventBased, FixedIncrement
 from shockjax.shop.scenario import Scenario, Sizes, check_fit, padded, sizes_of
 from shockjax.shop.scenario_files import load_scenario, save_scenario
 from shockjax.shop.schedule import Schedule, schedule_of
+from shockjax.shop.world import World
 
 WHOLE_IN_FLOAT32 = 2**24
 
@@ -99,6 +100,15 @@ class ShopEnv(Env):
         self.observation = WithMask(shown, self.action) if hasattr(self.action, "mask") else shown
         steps_per_start = getattr(self.action, "steps_per_start", Choice.steps_per_start)
         self.horizon = self.rules.max_steps or self.sizes.starts * steps_per_start
+
+    def _halted(self, world: World, over: Bool[Array, ""]) -> World:
+        return world._replace(halted=over)
+
+    def _kept(self, over: Bool[Array, ""], old: Array, new: Array) -> Array:
+        """Under our own rules a halted world keeps its vectors and tables, so those can be updated in place."""
+        if not self.arithmetic.jax:
+            return old if over else np.asarray(new, old.dtype)
+        return new if old.ndim and type(self.rules).advance is EventBased.advance else super()._kept(over, old, new)
 
     def with_options(self, **options: Any) -> "ShopEnv":
         """This environment with another `lookahead`, `record`, `exact` or `backend`. Parts that were passed as objects

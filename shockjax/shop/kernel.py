@@ -11,10 +11,10 @@ from shockjax.core.middleware import Info
 from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.shop.disruptions import apply_next
-from shockjax.shop.scenario import Groups, Scenario, Sizes
-from shockjax.shop.tables import along, at, first, least, once, put
-from shockjax.shop.view import View
-from shockjax.shop.world import Aftermath, Bookings, Disruption, Record, Turn, World, jobs_now
+from shockjax.shop.scenario import Groups, Jobs, Scenario, Sizes
+from shockjax.shop.tables import along, at, first, least, once, put, row_least
+from shockjax.shop.view import View, by_job
+from shockjax.shop.world import Aftermath, Bookings, Disruption, Record, Turn, Upcoming, World, jobs_now
 
 MOST_STEPS_PER_START = 32
 
@@ -80,34 +80,35 @@ class ShopKernel:
         bookings = Bookings(whole(0, len(arrival)), whole(-1, len(arrival)), zeros(len(arrival)), arrival)
         turn = Turn(xp.zeros((), bool), whole(0), whole(0), xp.zeros((), bool), whole(0))
         used = whole(0, *places) if scenario.groups.machine.shape[1] > 1 else None
-        world = World(zeros(), bookings, zeros(machines), arrival, zeros(), used, turn, disruption, record)
+        upcoming, halted = self._upcoming(scenario.jobs, bookings.operation), xp.zeros((), bool)
+        world = World(
+            zeros(), halted, bookings, upcoming, zeros(machines), arrival, zeros(), used, turn, disruption, record
+        )
         return self._refreshed(scenario, world)
+
+    def _upcoming(self, jobs: Jobs, operation: Int[Array, " jobs"]) -> Upcoming:
+        return Upcoming(*(along(self.arithmetic, table, operation) for table in jobs.routes[:3]))
 
     def _refreshed(self, scenario: Scenario, world: World) -> World:
         ar, xp, jobs, book = self.arithmetic, self.arithmetic.xp, jobs_now(scenario, world), world.bookings
-        group, members = along(ar, jobs.routes.group, book.operation), scenario.groups.machine
-
-        def first_free(members: Int[Array, "rows choices"]) -> Float[Array, " rows"]:
-            return at(ar, world.free, members).min(axis=1)
-
-        free = at(ar, first_free(members), group) if len(members) <= len(group) else first_free(at(ar, members, group))
+        free = by_job(ar, scenario, world, lambda members: row_least(ar, at(ar, world.free, members)))
         pending = book.operation < jobs.routes.length
         if world.disruption is not None:
             pending = pending & (jobs.cancelled_at == np.inf)
-        return world._replace(ready_at=xp.where(pending, xp.maximum(book.end, free), np.inf))
+        return world._replace(ready_at=once(ar, xp.where(pending, xp.maximum(book.end, free), np.inf)))
 
     def booking(self, scenario: Scenario, world: World, job: Int[Array, ""], machine: Any = -1) -> Booking:
         """The earliest run of the job's next operation. Ties between machines go to the first in the plant."""
-        ar, xp, routes = self.arithmetic, self.arithmetic.xp, jobs_now(scenario, world).routes
-        known = (job >= 0) & (job < len(routes.length))
+        ar, xp = self.arithmetic, self.arithmetic.xp
+        known = (job >= 0) & (job < len(world.ready_at))
         job = xp.where(known, job, 0).astype(np.int32)
         operation = at(ar, world.bookings.operation, job)
-        choices = Groups(*(at(ar, table, at(ar, routes.group, (job, operation))) for table in scenario.groups))
+        choices = Groups(*(at(ar, table, at(ar, world.upcoming.group, job)) for table in scenario.groups))
         starts = xp.maximum(at(ar, world.free, choices.machine), world.now)
-        choice = first(ar, xp.where(machine == -1, starts == starts.min(), choices.machine == machine))
-        possible = known & (choice >= 0) & (at(ar, world.ready_at, job) <= world.now)
+        choice = first(ar, xp.where(machine == -1, starts == least(ar, starts), choices.machine == machine))
+        possible = known & (choice >= 0) & (at(ar, world.ready_at, job) <= world.now) & ~world.halted
         machine, factor, speed, start = (at(ar, row, xp.maximum(choice, 0)) for row in (*choices, starts))
-        end = start + ar.divide(at(ar, routes.work, (job, operation)) * factor, speed)
+        end = start + ar.divide(at(ar, world.upcoming.work, job) * factor, speed)
         return once(ar, Booking(possible, job, operation, machine, start, end))
 
     def book(self, scenario: Scenario, world: World, booking: Booking) -> World:
@@ -126,9 +127,12 @@ class ShopKernel:
                 put(ar, record.end, (job, operation), end, on),
             )
             record = record._replace(start=starts, end=ends)
+        place = job, operation + on
+        upcoming = [at(ar, table, place) for table in jobs_now(scenario, world).routes[:3]]
         entries = zip(old, (operation + 1, machine, start, end), strict=True)
         world = world._replace(
             bookings=Bookings(*(put(ar, column, job, new, on) for column, new in entries)),
+            upcoming=Upcoming(*(put(ar, row, job, new, on) for row, new in zip(world.upcoming, upcoming, strict=True))),
             free=put(ar, world.free, machine, end, on),
             makespan=xp.maximum(world.makespan, xp.where(on, end, 0)),
             machines_used=None if used is None else put(ar, used, (job, operation), machine, on),
@@ -148,7 +152,7 @@ class ShopKernel:
 
     def _decision_time(self, world: World, earliest: Float[Array, ""], tick: float | None) -> Float[Array, ""]:
         """When an operation is ready or, if none is left, the work ends; unless an event comes first."""
-        ar, xp, ready = self.arithmetic, self.arithmetic.xp, world.ready_at.min()
+        ar, xp, ready = self.arithmetic, self.arithmetic.xp, least(self.arithmetic, world.ready_at)
         time = xp.maximum(xp.where(ready < np.inf, xp.maximum(ready, earliest), world.makespan), world.now)
         if tick is None:
             return time
@@ -165,10 +169,12 @@ class ShopKernel:
             return ar.xp.minimum(self._decision_time(world, earliest, tick), latest)
 
         def event_comes(world: Any) -> Bool[Array, ""]:
-            return at(ar, scenario.events.time, world.disruption.cursor) <= goal(world)
+            return (at(ar, scenario.events.time, world.disruption.cursor) <= goal(world)) & ~world.halted
 
         def after_event(carry: tuple[Any, Array]) -> tuple[World, Array]:
-            world = self._refreshed(scenario, apply_next(ar, scenario, carry[0], carry[0].disruption, carry[1]))
+            world = apply_next(ar, scenario, carry[0], carry[0].disruption, carry[1])
+            upcoming = self._upcoming(jobs_now(scenario, world), world.bookings.operation)
+            world = self._refreshed(scenario, world._replace(upcoming=upcoming))
             return world, event_comes(world)
 
         if world.disruption is not None:
@@ -193,4 +199,4 @@ class ShopKernel:
         return world, booked | {"illegal": illegal, "time": world.now, "makespan": world.makespan}
 
     def finished(self, scenario: Scenario, world: World) -> Bool[Array, ""]:
-        return (world.ready_at.min() == np.inf) & (world.now >= world.makespan)
+        return (least(self.arithmetic, world.ready_at) == np.inf) & (world.now >= world.makespan)

@@ -8,7 +8,7 @@ from shockjax.core.spaces import Box, Dict, Space
 from shockjax.core.types import Array
 from shockjax.shop.kernel import ShopKernel
 from shockjax.shop.scenario import Scenario
-from shockjax.shop.tables import at, numbers
+from shockjax.shop.tables import at, numbers, once
 from shockjax.shop.world import World
 
 LARGE = float(np.finfo(np.float32).max)
@@ -48,15 +48,15 @@ class Durations:
             "duration": view.work,
             "work_left": view.work_left,
             "operations_left": view.operations_left,
-            "free_in": xp.where(view.pending, view.free_at - view.now, 0),
-            "due_in": xp.where(view.pending, view.due - view.now, 0),
+            "free_in": xp.where(view.pending, view.free_at - view.now_by_job, 0),
+            "due_in": xp.where(view.pending, view.due - view.now_by_job, 0),
             "priority": view.priority,
-            "machine_free_in": view.machine_free_at - view.now,
+            "machine_free_in": view.machine_free_at - view.now_by_machine,
             "machine_down": view.down,
         }
         if self.kernel.lookahead:
             obs["downtime_in"] = xp.where(view.next_downtime < np.inf, view.next_downtime - view.now, -1)
-        return obs
+        return once(self.kernel.arithmetic, obs)
 
 
 class JobShopLabObservation:

@@ -1,5 +1,6 @@
 """Reading and changing single entries, alike in JAX and NumPy. Indices are known to lie inside their arrays."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,15 @@ import numpy as np
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Bool, Int, Tree
 
-IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+FEW = 4
 
 
 def numbers(count: int) -> Int[Array, " count"]:
     return np.arange(count, dtype=np.int32)
+
+
+def _as_rows(array: Array, index: Any) -> tuple[Array, Array]:
+    return (array.reshape(-1), index[0] * array.shape[1] + index[1]) if isinstance(index, tuple) else (array, index)
 
 
 def at(ar: Arithmetic, array: Array, index: Any) -> Array:
@@ -20,14 +25,21 @@ def at(ar: Arithmetic, array: Array, index: Any) -> Array:
         return array[index]
     from shockjax.core.batching import rows_at
 
-    if isinstance(index, tuple):
-        array, index = array.reshape(-1), index[0] * array.shape[1] + index[1]
-    return rows_at(ar.xp.asarray(array), ar.xp.asarray(index))
+    return rows_at(*map(ar.xp.asarray, _as_rows(array, index)))
 
 
 def once(ar: Arithmetic, tree: Tree) -> Tree:
     """Values that XLA must not compute again in every loop that reads them."""
-    return ar.jax.lax.optimization_barrier(tree) if ar.jax else tree
+    if not ar.jax:
+        return tree
+    from shockjax.core.batching import computed
+
+    return ar.jax.tree.map(lambda array: computed(ar.xp.asarray(array)), tree)
+
+
+def spread(ar: Arithmetic, value: Array, count: int) -> Array:
+    """A number as a vector, so that what is computed from it can run in a flat loop. NumPy keeps the number."""
+    return ar.jax.lax.optimization_barrier(ar.xp.broadcast_to(value, count)) if ar.jax else value
 
 
 def along(ar: Arithmetic, table: Array, column: Int[Array, " rows"]) -> Array:
@@ -37,10 +49,11 @@ def along(ar: Arithmetic, table: Array, column: Int[Array, " rows"]) -> Array:
 
 def put(ar: Arithmetic, array: Array, index: Any, value: Array, on: Bool[Array, ""]) -> Array:
     """The array with this entry or row replaced, if `on`."""
-    if ar.jax and array.ndim == 1:  # quicker than a scatter, and it fuses
-        return ar.xp.where((numbers(len(array)) == index) & on, value, array)
     if ar.jax:
-        return array.at[index].set(ar.xp.where(on, value, at(ar, array, index)), **IN_BOUNDS)
+        from shockjax.core.batching import rows_set
+
+        table, row = _as_rows(array, index)
+        return rows_set(table, ar.xp.where(on, row, -1), ar.xp.asarray(value, array.dtype)).reshape(array.shape)
     if on:
         array = array.copy()
         array[index] = value
@@ -63,9 +76,25 @@ def total(ar: Arithmetic, values: Array) -> Array:
     return values[..., 0]
 
 
-def least(ar: Arithmetic, values: Array, among: Array, otherwise: Any = np.inf) -> Array:
-    return ar.xp.where(among, values, otherwise).min(axis=-1)
+def _extreme(ar: Arithmetic, values: Array, which: str) -> Array:
+    """Floats from 0 up are ordered as their bits are, and XLA compares whole numbers many times faster."""
+    if not ar.jax or values.dtype.kind != "f":
+        return getattr(values, which)(axis=-1)
+    cast = ar.jax.lax.bitcast_convert_type
+    return cast(getattr(cast(values, f"int{values.dtype.itemsize * 8}"), which)(axis=-1), values.dtype)
 
 
-def greatest(ar: Arithmetic, values: Array, among: Array, otherwise: Any = 0) -> Array:
-    return ar.xp.where(among, values, otherwise).max(axis=-1)
+def least(ar: Arithmetic, times: Array, among: Array = None, otherwise: Any = np.inf) -> Array:
+    """Along the last axis. No value may be negative."""
+    return _extreme(ar, times if among is None else ar.xp.where(among, times, otherwise), "min")
+
+
+def greatest(ar: Arithmetic, times: Array, among: Array = None) -> Array:
+    """Along the last axis, and 0 among none. No value may be negative."""
+    return _extreme(ar, times if among is None else ar.xp.where(among, times, 0), "max")
+
+
+def row_least(ar: Arithmetic, table: Array) -> Array:
+    """The least of each row. A few columns are compared one by one, which XLA fuses with its neighbours."""
+    columns = range(table.shape[1])
+    return reduce(ar.xp.minimum, (table[:, n] for n in columns)) if len(columns) <= FEW else least(ar, table)

@@ -1,5 +1,6 @@
 """What an agent may know of a shop. Parts that read only this cannot leak the future."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,8 +8,16 @@ import numpy as np
 from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.shop.scenario import Groups, Kind, Routes, Scenario
-from shockjax.shop.tables import along, at, first, least, numbers, total
+from shockjax.shop.tables import at, first, greatest, least, numbers, once, row_least, spread, total
 from shockjax.shop.world import World, jobs_now
+
+
+def by_job(ar: Arithmetic, scenario: Scenario, world: World, of_groups: Callable[[Array], Array]) -> Array:
+    """A figure of each job's next group, from rows of machines. It is computed for the groups if they are fewer."""
+    group, members = world.upcoming.group, scenario.groups.machine
+    if len(members) > len(group):
+        return of_groups(at(ar, members, group))
+    return at(ar, once(ar, of_groups(members)), group)
 
 
 class View:
@@ -23,18 +32,24 @@ class View:
     def _shown(self, values: Array, among: Array) -> Array:
         return self._xp.where(among, values, self._xp.zeros((), values.dtype))
 
-    def _of_next(self, table: Array) -> Array:
-        return self._shown(along(self._ar, table, self._book.operation), self.pending)
+    @cached_property
+    def now_by_job(self) -> Float[Array, " #jobs"]:
+        """`now`, in the form that is quickest beside vectors."""
+        return spread(self._ar, self.now, len(self._book.end))
+
+    @cached_property
+    def now_by_machine(self) -> Float[Array, " #machines"]:
+        return spread(self._ar, self.now, len(self.machine_exists))
 
     @cached_property
     def known(self) -> Bool[Array, " jobs"]:
         """It has arrived, or will within the lookahead."""
         arrival = self._scenario.arrival
-        return (arrival <= self.now + self._lookahead) & (arrival < np.inf)
+        return (arrival <= self.now_by_job + self._lookahead) & (arrival < np.inf)
 
     @cached_property
     def arrived(self) -> Bool[Array, " jobs"]:
-        return self._scenario.arrival <= self.now
+        return self._scenario.arrival <= self.now_by_job
 
     @cached_property
     def pending(self) -> Bool[Array, " jobs"]:
@@ -44,12 +59,12 @@ class View:
     @cached_property
     def ready(self) -> Bool[Array, " jobs"]:
         """Its next operation can start now."""
-        return self._world.ready_at <= self.now
+        return self._world.ready_at <= self.now_by_job
 
     @cached_property
     def running(self) -> Bool[Array, " jobs"]:
         """It has a booking that has not ended."""
-        return (self._book.machine >= 0) & (self._book.end > self.now)
+        return (self._book.machine >= 0) & (self._book.end > self.now_by_job)
 
     @cached_property
     def cancelled(self) -> Bool[Array, " jobs"]:
@@ -76,7 +91,7 @@ class View:
     @cached_property
     def ready_at(self) -> Float[Array, " jobs"]:
         """When its next operation can start, as things stand."""
-        return self._shown(self._xp.maximum(self._world.ready_at, self.now), self.pending)
+        return self._shown(self._xp.maximum(self._world.ready_at, self.now_by_job), self.pending)
 
     @cached_property
     def due(self) -> Float[Array, " jobs"]:
@@ -89,7 +104,7 @@ class View:
     @cached_property
     def tardiness(self) -> Float[Array, " jobs"]:
         """So far. A cancelled job has none."""
-        until = self._xp.where(self.completed, self.free_at, self.now)
+        until = self._xp.where(self.completed, self.free_at, self.now_by_job)
         return self._shown(self._xp.maximum(until - self.due, 0), self.arrived & ~self.cancelled)
 
     @property
@@ -104,17 +119,17 @@ class View:
     @cached_property
     def work(self) -> Float[Array, " jobs"]:
         """The time of its next operation, at speed 1."""
-        return self._of_next(self._jobs.routes.work)
+        return self._shown(self._world.upcoming.work, self.pending)
 
     @cached_property
     def work_left(self) -> Float[Array, " jobs"]:
         """The time of all the operations that it has yet to start."""
-        return self._of_next(self._jobs.routes.work_left)
+        return self._shown(self._world.upcoming.work_left, self.pending)
 
     @cached_property
     def group(self) -> Int[Array, " jobs"]:
         """Of its next operation. The numbering is the scenario's; `choices` gives the machines."""
-        return self._of_next(self._jobs.routes.group)
+        return self._shown(self._world.upcoming.group, self.pending)
 
     @cached_property
     def choices(self) -> Groups:
@@ -128,12 +143,16 @@ class View:
 
     @cached_property
     def machine(self) -> Int[Array, " jobs"]:
-        """The one that would start its next operation first."""
-        choices = self.choices.machine
-        start = self._xp.maximum(
-            at(self._ar, self._world.free, choices), self._xp.maximum(self.free_at, self.now)[:, None]
-        )
-        return least(self._ar, choices, start == start.min(axis=1, keepdims=True), len(self.machine_exists))
+        """The first to be free of those that can do its next operation."""
+        ar, beyond = self._ar, len(self.machine_exists)
+
+        def soonest(members: Int[Array, "rows choices"]) -> Int[Array, " rows"]:
+            if members.shape[1] == 1:
+                return members[:, 0]
+            start = at(ar, self.machine_free_at, members)
+            return row_least(ar, self._xp.where(start == row_least(ar, start)[:, None], members, beyond))
+
+        return self._shown(by_job(ar, self._scenario, self._world, soonest), self.pending)
 
     @property
     def groups(self) -> Groups:
@@ -163,27 +182,30 @@ class View:
     @cached_property
     def machine_free_at(self) -> Float[Array, " machines"]:
         """Now, or the announced end of its work and downtime."""
-        return self._xp.maximum(self._world.free, self.now)
+        return self._xp.maximum(self._world.free, self.now_by_machine)
 
     @cached_property
     def idle(self) -> Bool[Array, " machines"]:
-        return (self._world.free <= self.now) & self.machine_exists
+        return (self._world.free <= self.now_by_machine) & self.machine_exists
 
     @cached_property
     def working(self) -> Bool[Array, " machines"]:
         if self._world.disruption is None and self.groups.machine.shape[1] == 1:
-            return self._world.free > self.now
-        on_it = self._book.machine == numbers(len(self.machine_exists))[:, None]
-        return (on_it & self.running & (self._book.start <= self.now)).any(axis=1)
+            return self._world.free > self.now_by_machine
+        # One bit a machine, so that the jobs are passed over once for every 32 machines.
+        machine, machines, one = self._book.machine, numbers(len(self.machine_exists)), np.uint32(1)
+        at_work = self.running & (self._book.start <= self.now_by_job) & (machine >> 5 == machines[::32, None] >> 5)
+        words = self._shown(one << (machine & 31).astype(np.uint32), at_work).sum(axis=1, dtype=np.uint32)
+        return words[machines >> 5] & one << (machines & 31).astype(np.uint32) > 0
 
     @cached_property
     def down(self) -> Bool[Array, " machines"]:
-        return (self._world.free > self.now) & ~self.working
+        return (self._world.free > self.now_by_machine) & ~self.working
 
     @cached_property
     def busy(self) -> Bool[Array, ""]:
         """Some machine is working or down, so there is something to wait for."""
-        return self._world.free.max() > self.now
+        return greatest(self._ar, self._world.free) > self.now
 
     @cached_property
     def next_downtime(self) -> Float[Array, " machines"]:

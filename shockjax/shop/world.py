@@ -19,6 +19,14 @@ class Bookings(NamedTuple):
     end: Float[Array, " jobs"]
 
 
+class Upcoming(NamedTuple):
+    """Each job's next operation, read from its route when that or the job moves on."""
+
+    group: Int[Array, " jobs"]
+    work: Float[Array, " jobs"]
+    work_left: Float[Array, " jobs"]
+
+
 class Disruption(NamedTuple):
     """What only a shop with events has to track."""
 
@@ -63,7 +71,9 @@ class Turn(NamedTuple):
 
 class World(NamedTuple):
     now: Float[Array, ""]
+    halted: Bool[Array, ""]  # nothing is booked and no event comes
     bookings: Bookings
+    upcoming: Upcoming
     free: Float[Array, " machines"]  # the end of all that is booked on a machine, downtime included
     ready_at: Float[Array, " jobs"]  # when a job and a machine for it are free; infinite if it needs none
     makespan: Float[Array, ""]  # of the work booked so far
