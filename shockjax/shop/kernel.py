@@ -11,10 +11,21 @@ from shockjax.core.middleware import Info
 from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.shop.disruptions import apply_next
-from shockjax.shop.scenario import Groups, Jobs, Scenario, Sizes
-from shockjax.shop.tables import along, at, first, least, once, put, row_least
+from shockjax.shop.scenario import Groups, Scenario, Sizes
+from shockjax.shop.tables import at, first, least, once, put, put_each, row_least
 from shockjax.shop.view import View, by_job
-from shockjax.shop.world import Aftermath, Bookings, Disruption, Record, Turn, Upcoming, World, jobs_now
+from shockjax.shop.world import (
+    Aftermath,
+    Bookings,
+    Disruption,
+    Load,
+    Record,
+    Turn,
+    Upcoming,
+    World,
+    jobs_now,
+    with_upcoming,
+)
 
 MOST_STEPS_PER_START = 32
 
@@ -71,8 +82,9 @@ class ShopKernel:
 
         disruption = record = None
         if events:
-            jobs, by_machine = tree_map(xp.asarray, scenario.jobs), (zeros(machines) for _ in range(4))
-            disruption = Disruption(whole(0), jobs, *by_machine, zeros(len(arrival)), zeros())  # type: ignore[call-arg]
+            loads = (Load(whole(-1, rows), zeros(rows), zeros(rows)) for rows in (machines, len(arrival)))
+            jobs = tree_map(xp.asarray, scenario.jobs)
+            disruption = Disruption(whole(0), jobs, zeros(machines), zeros(machines), zeros(machines), *loads)
         if self.record:
             none, zero = whole(-1, events), zeros(events)
             aftermath = Aftermath(none, zero, zero, none, none, zero)
@@ -80,14 +92,12 @@ class ShopKernel:
         bookings = Bookings(whole(0, len(arrival)), whole(-1, len(arrival)), zeros(len(arrival)), arrival)
         turn = Turn(xp.zeros((), bool), whole(0), whole(0), xp.zeros((), bool), whole(0))
         used = whole(0, *places) if scenario.groups.machine.shape[1] > 1 else None
-        upcoming, halted = self._upcoming(scenario.jobs, bookings.operation), xp.zeros((), bool)
+        upcoming = Upcoming(*(xp.asarray(table[:, 0]) for table in scenario.jobs.routes[:3]))
+        halted = xp.zeros((), bool)
         world = World(
             zeros(), halted, bookings, upcoming, zeros(machines), arrival, zeros(), used, turn, disruption, record
         )
         return self._refreshed(scenario, world)
-
-    def _upcoming(self, jobs: Jobs, operation: Int[Array, " jobs"]) -> Upcoming:
-        return Upcoming(*(along(self.arithmetic, table, operation) for table in jobs.routes[:3]))
 
     def _refreshed(self, scenario: Scenario, world: World) -> World:
         ar, xp, jobs, book = self.arithmetic, self.arithmetic.xp, jobs_now(scenario, world), world.bookings
@@ -114,12 +124,12 @@ class ShopKernel:
     def book(self, scenario: Scenario, world: World, booking: Booking) -> World:
         """Make the booking if it is possible. The clock stays."""
         ar, xp, (on, job, operation, machine, start, end) = self.arithmetic, self.arithmetic.xp, booking
-        past, record, old, used = world.disruption, world.record, world.bookings, world.machines_used
+        past, record, used = world.disruption, world.record, world.machines_used
         if past is not None:
-            replaced = xp.where(on & (at(ar, old.machine, job) >= 0), at(ar, old.end, job), 0)
+            before = Load(*(at(ar, column, machine) for column in past.load))
             past = past._replace(
-                maintenance_before=put(ar, past.maintenance_before, job, at(ar, past.maintenance, machine), on),
-                worked_until=xp.maximum(past.worked_until, replaced),
+                load=put_each(ar, past.load, machine, (job, end, before.maintenance), on),
+                load_before=put_each(ar, past.load_before, job, before, on),
             )
         if record is not None:
             starts, ends = (
@@ -127,12 +137,9 @@ class ShopKernel:
                 put(ar, record.end, (job, operation), end, on),
             )
             record = record._replace(start=starts, end=ends)
-        place = job, operation + on
-        upcoming = [at(ar, table, place) for table in jobs_now(scenario, world).routes[:3]]
-        entries = zip(old, (operation + 1, machine, start, end), strict=True)
         world = world._replace(
-            bookings=Bookings(*(put(ar, column, job, new, on) for column, new in entries)),
-            upcoming=Upcoming(*(put(ar, row, job, new, on) for row, new in zip(world.upcoming, upcoming, strict=True))),
+            bookings=put_each(ar, world.bookings, job, (operation + 1, machine, start, end), on),
+            upcoming=with_upcoming(ar, world.upcoming, jobs_now(scenario, world).routes, job, operation + on, on),
             free=put(ar, world.free, machine, end, on),
             makespan=xp.maximum(world.makespan, xp.where(on, end, 0)),
             machines_used=None if used is None else put(ar, used, (job, operation), machine, on),
@@ -172,9 +179,7 @@ class ShopKernel:
             return (at(ar, scenario.events.time, world.disruption.cursor) <= goal(world)) & ~world.halted
 
         def after_event(carry: tuple[Any, Array]) -> tuple[World, Array]:
-            world = apply_next(ar, scenario, carry[0], carry[0].disruption, carry[1])
-            upcoming = self._upcoming(jobs_now(scenario, world), world.bookings.operation)
-            world = self._refreshed(scenario, world._replace(upcoming=upcoming))
+            world = self._refreshed(scenario, apply_next(ar, scenario, carry[0], carry[0].disruption, carry[1]))
             return world, event_comes(world)
 
         if world.disruption is not None:

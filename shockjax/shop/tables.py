@@ -1,5 +1,6 @@
 """Reading and changing single entries, alike in JAX and NumPy. Indices are known to lie inside their arrays."""
 
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
@@ -42,11 +43,6 @@ def spread(ar: Arithmetic, value: Array, count: int) -> Array:
     return ar.jax.lax.optimization_barrier(ar.xp.broadcast_to(value, count)) if ar.jax else value
 
 
-def along(ar: Arithmetic, table: Array, column: Int[Array, " rows"]) -> Array:
-    """One entry of each row."""
-    return at(ar, table, (numbers(len(table)), column))
-
-
 def put(ar: Arithmetic, array: Array, index: Any, value: Array, on: Bool[Array, ""]) -> Array:
     """The array with this entry or row replaced, if `on`."""
     if ar.jax:
@@ -58,6 +54,11 @@ def put(ar: Arithmetic, array: Array, index: Any, value: Array, on: Bool[Array, 
         array = array.copy()
         array[index] = value
     return array
+
+
+def put_each(ar: Arithmetic, columns: Any, index: Any, values: Iterable[Array], on: Bool[Array, ""]) -> Any:
+    """`put` for each array of a named tuple."""
+    return columns._make(put(ar, column, index, value, on) for column, value in zip(columns, values, strict=True))
 
 
 def first(ar: Arithmetic, flags: Bool[Array, " items"]) -> Int[Array, ""]:

@@ -6,8 +6,10 @@ any amount of waiting maintenance needs no list of windows.
 
 from typing import NamedTuple
 
+from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Bool, Float, Int
-from shockjax.shop.scenario import Jobs, Scenario
+from shockjax.shop.scenario import Jobs, Routes, Scenario
+from shockjax.shop.tables import at, put_each
 
 
 class Bookings(NamedTuple):
@@ -27,6 +29,14 @@ class Upcoming(NamedTuple):
     work_left: Float[Array, " jobs"]
 
 
+class Load(NamedTuple):
+    """What a machine has been given. Each job remembers it from before its booking, so bookings can be undone."""
+
+    last_job: Int[Array, " rows"]  # -1 at first
+    worked_until: Float[Array, " rows"]
+    maintenance: Float[Array, " rows"]  # all that was ever ordered
+
+
 class Disruption(NamedTuple):
     """What only a shop with events has to track."""
 
@@ -34,10 +44,9 @@ class Disruption(NamedTuple):
     jobs: Jobs
     broken_until: Float[Array, " machines"]
     serviced_until: Float[Array, " machines"]  # the maintenance that was under way when it broke
-    maintenance: Float[Array, " machines"]  # all that was ever ordered
-    maintenance_begun: Float[Array, " machines"]  # the part of that total that had begun when it broke
-    maintenance_before: Float[Array, " jobs"]  # that total on its machine, when the job was booked
-    worked_until: Float[Array, ""]  # the last end of the bookings that later ones replaced
+    maintenance_begun: Float[Array, " machines"]  # of all that was ordered, when it broke
+    load: Load  # by machine
+    load_before: Load  # by job: its machine's, when it was booked
 
 
 class Aftermath(NamedTuple):
@@ -86,3 +95,8 @@ class World(NamedTuple):
 def jobs_now(scenario: Scenario, world: World) -> Jobs:
     """The jobs as events have left them, those still to arrive included."""
     return scenario.jobs if world.disruption is None else world.disruption.jobs
+
+
+def with_upcoming(ar: Arithmetic, old: Upcoming, routes: Routes, job: Array, operation: Array, on: Array) -> Upcoming:
+    """With this operation as the job's next, if `on`."""
+    return put_each(ar, old, job, [at(ar, table, (job, operation)) for table in routes[:3]], on)
