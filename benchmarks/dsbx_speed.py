@@ -2,8 +2,8 @@
 
     taskset -c 0 python benchmarks/dsbx_speed.py [JOBS ...]
 
-Everyone starts the ready operation with the shortest time. dsbx is timed on evenly spaced decisions of a whole
-episode, with its logging off; between them it plays on without snapshots. Ours is timed on every decision.
+Everyone starts the ready operation with the shortest time. dsbx has its logging off. In a long episode it is timed
+on evenly spaced decisions, and plays on without snapshots between them. Ours is timed on every decision.
 """
 
 import platform
@@ -23,7 +23,7 @@ import shockjax
 from shockjax import shop
 from shockjax.core.trees import stack
 
-SAMPLES = 40  # of dsbx's decisions
+SAMPLES = 200  # of dsbx's decisions, at least; fewer miss its rare, long garbage collections
 BATCHES = {100: (16, 64), 1500: (4, 16)}
 
 

@@ -65,7 +65,8 @@ class JobReports:
         """Copying left the shared parts open to change."""
         vars(self).update(state)
         self._candidates, self.snapshots = list(read_only(self._candidates)), list(read_only(self.snapshots))
-        self.queues = {machine: dict(read_only(queue)) for machine, queue in self.queues.items()}
+        for queue in self.queues.values():
+            queue.update(read_only(queue))
 
     @property
     def arrived(self) -> int:
@@ -96,7 +97,7 @@ class JobReports:
         self._read(world, sorted(touched | self._booked.keys()))
 
     def stability_stats(self) -> StabilityStats:
-        return StabilityStats.of(**dict(zip(StabilityStats.model_fields, self._stability, strict=True)))
+        return StabilityStats.of(dict(zip(StabilityStats.model_fields, self._stability, strict=True)))
 
     def _follow_booking(self, world: World, job: int) -> None:
         """Forget the job's booking if it has ended, or if an event undid it."""

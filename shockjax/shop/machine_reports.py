@@ -8,7 +8,15 @@ import numpy as np
 from shockjax.shop.instance import Instance
 from shockjax.shop.job_reports import Booked, operation_id
 from shockjax.shop.schedule import schedule_of
-from shockjax.shop.snapshot import BREAKDOWN, DOWNTIME, MAINTENANCE, MachineSnapshot, read_only
+from shockjax.shop.snapshot import (
+    BREAKDOWN,
+    DOWNTIME,
+    MAINTENANCE,
+    JobOpSnapshot,
+    MachineSnapshot,
+    ReadOnlyList,
+    read_only,
+)
 from shockjax.shop.snapshot import MachineScheduleSegmentSnapshot as Segment
 from shockjax.shop.world import World
 
@@ -47,16 +55,25 @@ class _Timeline:
 
 
 class MachineReports:
-    def __init__(self, instance: Instance) -> None:
-        self._instance, self._now = instance, 0.0
+    """`snapshots` and `statistics` are those of the last `book` or `advance`."""
+
+    def __init__(self, instance: Instance, queues: dict[str, Queue]) -> None:
+        self._instance, self._queues, self._now = instance, queues, 0.0
         self._timelines = [_Timeline() for _ in instance.machines]
+        self.number_of = {machine: number for number, machine in enumerate(instance.machine_ids)}
         self._members: dict[str, list[str]] = {}
         for machine in instance.machines:
             self._members.setdefault(machine.group, []).append(machine.id)
+        self.snapshots: dict[str, MachineSnapshot] = {}
+        self.statistics: dict[str, dict[str, Any]] = {"queue_length_by_machine": {}, "queue_length_by_group": {}}
 
-    def book(self, job_id: str, booked: Booked) -> None:
-        segment = _segment(booked.start, booked.end, job_id, operation_id(job_id, booked.operation))
-        self._timelines[booked.machine].open.append(segment)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, snapshots=dict(read_only(state["snapshots"])))
+
+    def book(self, world: World, op: JobOpSnapshot, booked: Booked) -> None:
+        self._timelines[booked.machine].open.append(_segment(booked.start, booked.end, op.job_id, op.op_id))
+        instant = booked.end <= self._now  # then the job may already wait elsewhere
+        self._show(world, self._instance.machine_ids if instant else op.candidate_machines)
 
     def advance(self, world: World, events: slice) -> None:
         """The clock has run through these rows of the event table."""
@@ -66,6 +83,12 @@ class MachineReports:
         self._now = float(world.now)
         for timeline in self._timelines:
             timeline.move_to(self._now)
+        self._show(world, self._instance.machine_ids)
+        share = {machine: min(worked / (self._now or 1), 1.0) for machine, worked in self.time_worked().items()}
+        self.statistics["utilization_by_machine"] = share
+        self.statistics["utilization_by_group"] = {
+            group: sum(share[machine] for machine in members) / len(members) for group, members in self._members.items()
+        }
 
     def _read(self, world: World, machines: list[int]) -> None:
         assert world.record is not None
@@ -87,35 +110,28 @@ class MachineReports:
             ]
             self._timelines[machine].open = [_segment(*row) for row in sorted(rows, key=itemgetter(0, 1))]
 
-    def time_worked(self) -> list[float]:
-        return [timeline.worked for timeline in self._timelines]
+    def time_worked(self) -> dict[str, float]:
+        return {machine: self._timelines[number].worked for machine, number in self.number_of.items()}
 
-    def snapshots(self, world: World, queues: dict[str, Queue]) -> list[MachineSnapshot]:
-        snapshots = []
-        for machine, timeline, free in zip(self._instance.machines, self._timelines, world.free.tolist(), strict=True):
+    def _show(self, world: World, machines: list[str]) -> None:
+        for name in machines:
+            number = self.number_of[name]
+            machine, timeline, queue = self._instance.machines[number], self._timelines[number], self._queues[name]
             current = timeline.current(self._now)
             running = current if current and current.job_id != DOWNTIME else None
-            snapshot = MachineSnapshot.of(
-                machine_id=machine.id,
-                group=machine.group,
-                speed=machine.speed,
-                status=STATUS.get(current.op_id, "busy") if current else "idle",
-                available_from=free,
-                current_job_id=running and running.job_id,
-                current_op_id=running and running.op_id,
-                queue=sorted(queues[machine.id].values(), key=_LONGEST_WAIT_FIRST),
-                schedule_segments=timeline.final + timeline.open,
-            )
-            snapshots.append(snapshot)
-        return snapshots
-
-    def statistics(self, queues: dict[str, Queue]) -> dict[str, dict[str, Any]]:
-        """A group counts a waiting job once, and has the mean utilisation of its machines."""
-        shares = (min(worked / (self._now or 1), 1.0) for worked in self.time_worked())
-        share, groups = dict(zip(self._instance.machine_ids, shares, strict=True)), self._members.items()
-        return {
-            "queue_length_by_machine": {machine: len(queue) for machine, queue in queues.items()},
-            "queue_length_by_group": {group: len(set().union(*map(queues.__getitem__, ids))) for group, ids in groups},
-            "utilization_by_machine": share,
-            "utilization_by_group": {group: sum(map(share.__getitem__, ids)) / len(ids) for group, ids in groups},
-        }
+            fields = {
+                "machine_id": name,
+                "group": machine.group,
+                "speed": machine.speed,
+                "status": STATUS.get(current.op_id, "busy") if current else "idle",
+                "available_from": world.free.item(number),
+                "current_job_id": running and running.job_id,
+                "current_op_id": running and running.op_id,
+                "queue": ReadOnlyList(sorted(queue.values(), key=_LONGEST_WAIT_FIRST)),
+                "schedule_segments": ReadOnlyList(timeline.final + timeline.open),
+            }
+            self.snapshots[name] = MachineSnapshot.shared(fields)
+            self.statistics["queue_length_by_machine"][name] = len(queue)
+        for group in dict.fromkeys(self.snapshots[name].group for name in machines):
+            waiting = set().union(*(self._queues[member] for member in self._members[group]))
+            self.statistics["queue_length_by_group"][group] = len(waiting)

@@ -1,13 +1,13 @@
 """dsbx's `DynaSchedSim`, as a view of the kernel."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pydantic
-from pydantic_core import from_json, to_json
+from pydantic_core import to_jsonable_python
 
 from shockjax.core.errors import InputError
 from shockjax.shop import events as types
@@ -57,6 +57,8 @@ class DynaSchedSim:
     the model and the events.
     """
 
+    _pending: list[EventSnapshot]
+
     def __init__(self, model: Any, events: Iterable[Any] = (), lookahead_horizon: float = 0) -> None:
         self.model, events = model, list(events)
         self.instance = model if isinstance(model, Instance) else Instance.of_model(model, events)
@@ -72,9 +74,9 @@ class DynaSchedSim:
         # dsbx's DynaSchedEnv looks for its own arrivals in `_events`, from `_event_index` on.
         given = all(isinstance(event, pydantic.BaseModel) for event in events)
         self._events = types.in_order(events) if given else self.instance.events
-        settings = model_from(model).model_dump()
+        settings = to_jsonable_python(model_from(model).model_dump(), serialize_unknown=True)
         names = {"scenario_id": settings["meta"].get("run_name"), "seed": settings["meta"]["seed"], "config_hash": None}
-        self._settings = to_json(names | {section: settings[section] for section in SECTIONS}, serialize_unknown=True)
+        self._settings = read_only(names | {section: settings[section] for section in SECTIONS})
         self.reset()
 
     def _kernel_with(self, lookahead: float) -> ShopKernel:
@@ -84,7 +86,7 @@ class DynaSchedSim:
         return vars(self) | {"_kernel": self._kernel.lookahead}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _settings=read_only(state["_settings"]))
         self._kernel, self._pending = self._kernel_with(state["_kernel"]), list(read_only(self._pending))
 
     @property
@@ -99,9 +101,10 @@ class DynaSchedSim:
     def reset(self) -> Snapshot:
         """Go back to time 0, after its events."""
         self._world = self._kernel.opening(self._scenario)
-        self._jobs, self._machines = JobReports(self.instance), MachineReports(self.instance)
+        self._jobs = JobReports(self.instance)
+        self._machines = MachineReports(self.instance, self._jobs.queues)
         self._event_index, self._counters = 0, Counter[str]()
-        self._pending: list[EventSnapshot] = []
+        self._pending = []
         self._dispatches: dict[tuple[int, int, float], tuple[float, int]] = {}
         self._decisions, self._last_decision = 0, 0.0
         self._run(latest=0.0)
@@ -113,7 +116,7 @@ class DynaSchedSim:
         job, booked = int(booking.job), _booked(booking, op)
         self._world = self._kernel.book(self._scenario, self._world, booking)
         self._jobs.book(self._world, job, booked)
-        self._machines.book(op.job_id, booked)
+        self._machines.book(self._world, op, booked)
         self._decisions += 1
         self._dispatches[job, op.index, booked.start] = self.time, self._decisions
         self._previous_time = self._last_decision = self.time
@@ -129,7 +132,7 @@ class DynaSchedSim:
         before, table = self._world, self._scenario.events
         world, self._previous_time = before, self.time
         touched: set[int] = set()
-        for row in self._reroutes[bisect_right(self._reroutes, _cursor(world) - 1) :]:
+        for row in self._reroutes[bisect_left(self._reroutes, _cursor(world)) :]:
             # Pause after each route change, to see which operations it replaced.
             paused = table._replace(time=np.where(np.arange(len(table.time)) > row, np.inf, table.time))
             stop = min(latest, table.time[row])
@@ -181,7 +184,7 @@ class DynaSchedSim:
             raise IllegalActionError(f"{op.op_id} needs the group {op.machine_group!r}, not {group!r}")
         if machine not in (None, "") and str(machine) not in op.candidate_machines:
             raise IllegalActionError(f"{op.op_id} needs one of {', '.join(op.candidate_machines)}, not {machine!r}")
-        number = -1 if machine in (None, "") else self.instance.machine_ids.index(str(machine))
+        number = -1 if machine in (None, "") else self._machines.number_of[str(machine)]
         world, free = self._world, self._world.bookings.end[job]
         if free <= world.now:
             return self._kernel.booking(self._scenario, world, np.int32(job), np.int32(number)), op
@@ -237,29 +240,30 @@ class DynaSchedSim:
 
     def export_snapshot(self) -> Snapshot:
         jobs, statuses = self._jobs, self._jobs.statuses
-        statistics = SystemStats.of(
-            num_jobs_total=jobs.arrived,
-            num_jobs_arrived=jobs.arrived,
-            num_jobs_completed=statuses["completed"],
-            num_jobs_cancelled=statuses["cancelled"],
-            wip_count=statuses["waiting"] + statuses["processing"],
-            **self._machines.statistics(jobs.queues),
-            num_reschedules=self._decisions,
-            last_schedule_change_time=self._last_decision,
-            event_counters=dict(self._counters),
-        )
-        return Snapshot.of(
-            time=self.time,
-            prev_decision_time=self._previous_time,
-            horizon=self.instance.horizon,
-            lookahead_horizon=min(self._kernel.lookahead, types.LATEST),  # JSON has no infinity
-            **from_json(self._settings),
-            jobs=jobs.snapshots.copy(),
-            machines=self._machines.snapshots(self._world, jobs.queues),
-            pending_events=self._pending.copy(),
-            system_stats=statistics,
-            stability_stats=jobs.stability_stats(),
-        )
+        statistics = {
+            "num_jobs_total": jobs.arrived,
+            "num_jobs_arrived": jobs.arrived,
+            "num_jobs_completed": statuses["completed"],
+            "num_jobs_cancelled": statuses["cancelled"],
+            "wip_count": statuses["waiting"] + statuses["processing"],
+            **{name: figures.copy() for name, figures in self._machines.statistics.items()},
+            "num_reschedules": self._decisions,
+            "last_schedule_change_time": self._last_decision,
+            "event_counters": dict(self._counters),
+        }
+        fields = {
+            "time": self.time,
+            "prev_decision_time": self._previous_time,
+            "horizon": self.instance.horizon,
+            "lookahead_horizon": min(self._kernel.lookahead, types.LATEST),  # JSON has no infinity
+            **self._settings,
+            "jobs": jobs.snapshots.copy(),
+            "machines": list(self._machines.snapshots.values()),
+            "pending_events": self._pending.copy(),
+            "system_stats": SystemStats.of(statistics),
+            "stability_stats": jobs.stability_stats(),
+        }
+        return Snapshot.of(fields)
 
     def export_light_state(self) -> dict[str, Any]:
         """The time, the jobs and the machines, in plain dicts."""
@@ -268,8 +272,11 @@ class DynaSchedSim:
             | {"ops": [{name: getattr(op, name) for name in LIGHT_OPERATION} for op in job.ops]}
             for job in self._jobs.snapshots
         }
-        rows = zip(self.instance.machines, self._world.free.tolist(), self._machines.time_worked(), strict=True)
-        machines = {m.id: {"available_from": free, "speed": m.speed, "busy_time": busy} for m, free, busy in rows}
+        worked = self._machines.time_worked()
+        machines = {
+            name: {"available_from": shown.available_from, "speed": shown.speed, "busy_time": worked[name]}
+            for name, shown in self._machines.snapshots.items()
+        }
         return {"time": self.time, "jobs": jobs, "machines": machines}
 
     def get_gantt(self) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """What `DynaSchedSim` shows of a shop, with dsbx's names and fields.
 
-Successive snapshots share the parts that did not change: jobs, operations, segments, queue entries and events. Those
-are read-only. All else belongs to one snapshot, and a deep copy can be changed throughout.
+Successive snapshots share the jobs, machines, events and model sections that did not change, so those are read-only.
+All else belongs to one snapshot, and a deep copy can be changed throughout.
 """
 
 from typing import Any, NoReturn, Self
@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self
 import pydantic
 
 DOWNTIME, BREAKDOWN, MAINTENANCE = "__DOWNTIME__", "__DOWN_BD__", "__DOWN_PM__"  # a segment's job and operations
-_NO_EXTRAS = {"__pydantic_extra__": None, "__pydantic_private__": None}
+_set = object.__setattr__
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
@@ -35,10 +35,13 @@ class Part(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(defer_build=True)
 
     @classmethod
-    def of(cls, **fields: Any) -> Self:
+    def of(cls, fields: dict[str, Any]) -> Self:
         """From all its fields, which are neither checked nor copied. It is quicker than `model_construct`."""
         part = cls.__new__(cls)
-        part.__setstate__({"__dict__": fields, "__pydantic_fields_set__": set(fields), **_NO_EXTRAS})
+        _set(part, "__dict__", fields)
+        _set(part, "__pydantic_fields_set__", set(fields))
+        _set(part, "__pydantic_extra__", None)
+        _set(part, "__pydantic_private__", None)
         return part
 
 
@@ -47,8 +50,8 @@ class SharedPart(Part):
 
     @classmethod
     def shared(cls, fields: dict[str, Any]) -> Self:
-        part = cls.of(**fields)
-        object.__setattr__(part, "__shared__", True)
+        part = cls.of(fields)
+        _set(part, "__shared__", True)
         return part
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -114,7 +117,7 @@ class MachineScheduleSegmentSnapshot(SharedPart):
     is_frozen: bool = False
 
 
-class MachineSnapshot(Part):
+class MachineSnapshot(SharedPart):
     machine_id: str
     group: str
     speed: float
