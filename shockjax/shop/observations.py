@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from shockjax.core.arithmetic import Groups
 from shockjax.core.spaces import Box, Dict, Space
 from shockjax.core.types import Array
 from shockjax.shop.kernel import ShopKernel
@@ -80,9 +81,14 @@ class JobShopLabObservation:
 
     def __call__(self, scenario: Scenario, world: World) -> dict[str, Array]:
         ar, xp, view = self.kernel.arithmetic, self.kernel.arithmetic.xp, self.kernel.view(scenario, world)
-        done, machines = view.operation - view.running, numbers(len(view.machine_exists))
-        finished = numbers(view.machines_used.shape[1]) < done[:, None]
-        visits = (xp.where(finished, view.machines_used, -1)[:, :, None] == machines).sum(axis=1)
+        done, used, machines = view.operation - view.running, view.machines_used, len(view.machine_exists)
+        finished, cell = (
+            numbers(used.shape[1]) < done[:, None],
+            numbers(len(used))[:, None] * machines + xp.maximum(used, 0),
+        )
+        visits = ar.total(finished.ravel().astype(np.int32), Groups(cell.ravel(), len(used) * machines)).reshape(
+            -1, machines
+        )
         job, any_offer = xp.maximum(view.offer, 0), view.offer >= 0
         offered = xp.stack([at(ar, view.machine, job), job, xp.zeros_like(job)])
         counts = xp.stack([view.machine_exists.sum(), view.arrived.sum(), xp.ones_like(job)])
