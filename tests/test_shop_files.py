@@ -215,13 +215,20 @@ def test_a_missing_plant_is_inferred(run):
         ('{"time": 1, "event_type": "ARRIVAL", "job_id": "z", "routing": ["x"], "process_times": [1]}', "group 'x'"),
         ('{"time": 1, "event_type": "ARRIVAL", "job_id": "z", "routing": ["saw"], "process_times": []}', "0 times"),
         ('{"time": 0, "event_type": "ARRIVAL", "job_id": "crank", "routing": ["saw"], "process_times": [1]}', "second"),
+        ('{"time": 9, "event_type": "ORDER_CANCELLATION", "job_id": "Axle "}', "but 'axle' does"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_event_is_refused_with_its_line(run, line, fault):
     saved(run, (run / "events.jsonl").read_text() + "\n" + line, "events.jsonl")
     with pytest.raises(InputError, match=f"events.jsonl, line 15.*{fault}"):
         shop.load_instance_from_directory(run)
+
+
+def test_a_misspelt_group_does_not_leave_its_machine_idle(run):
+    saved(run, (run / "input_model.json").read_text().replace("turning", "Turning", 1), "input_model.json")
+    with pytest.raises(InputError, match="no route uses the group 'Turning'"):
+        read_instance(run)
 
 
 @needs_wild

@@ -1,6 +1,7 @@
 """The ten event types, with dsbx's names and fields."""
 
-from collections.abc import Container, Mapping
+import unicodedata
+from collections.abc import Container, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
@@ -143,6 +144,16 @@ def route_of(event: Event) -> list[str]:
     return event.routing if isinstance(event, ArrivalEvent) else []
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip(" .\t")
+
+
+def misspellings(names: Iterable[str], real: set[str]) -> dict[str, str]:
+    """The names that miss a real one only by case, outer spaces or a full stop, each with that one."""
+    meant = {_folded(name): name for name in real}
+    return {name: meant[_folded(name)] for name in names if name not in real and _folded(name) in meant}
+
+
 def check_names(placed: Mapping[str, Event], known: Container[str] | None = None, plant: str = "the plant") -> None:
     """Refuse a job's second arrival, and a machine or group that is not known. Each event comes with its origin."""
     arrived = set()
@@ -154,6 +165,11 @@ def check_names(placed: Mapping[str, Event], known: Container[str] | None = None
         for name in [event.machine_id] if isinstance(event, MachineEvent) else route_of(event):
             if known is not None and name not in known:
                 raise InputError(f"{origin}: {plant} has no machine or group {name!r:.60}")
+    jobs = {origin: event.job_id for origin, event in placed.items() if not isinstance(event, MachineEvent)}
+    wrong = misspellings(jobs.values(), arrived)
+    for origin, job in jobs.items():
+        if job in wrong:  # other jobs that never arrive are ignored, as in dsbx
+            raise InputError(f"{origin}: no job {job!r:.60} arrives, but {wrong[job]!r:.60} does")
 
 
 def in_order(events: Any) -> list[Event]:

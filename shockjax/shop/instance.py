@@ -67,6 +67,8 @@ class Instance:
         self._group_of: dict[str, int] = {}
         self.scenario = self._scenario()
         self.group_names = list(self._group_of)
+        for wrong, meant in types.misspellings(self._members, self._members.keys() & self._group_of).items():
+            raise InputError(f"{name}: no route uses the group {wrong!r:.60}, but some use {meant!r:.60}")
 
     @classmethod
     def of_model(cls, model: Any, events: Iterable[Any], name: str = "the shop") -> Self:

@@ -13,8 +13,8 @@ MAX_MACHINES = 10_000
 
 class Machine(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
-    id: str
-    group: str
+    id: Annotated[str, Field(min_length=1)]
+    group: Annotated[str, Field(min_length=1)]
     speed: Annotated[float, Field(ge=1e-9, le=1e9)] = 1.0
 
 
