@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import shockjax
 from shockjax import InputError, shop
-from shockjax.core.files import data_folder
+from shockjax.core.files import Section, data_folder, write_archive
 from shockjax.core.trees import leaves
 from shockjax.shop import Instance, read_instance
 from tests.helpers import DATA, SHARED
@@ -271,6 +271,12 @@ def test_shops_of_mixed_sizes_play_as_they_do_alone(tmp_path):
 def test_what_does_not_go_together_is_refused(call, fault):
     with pytest.raises(InputError, match=fault):
         call()
+
+
+def test_a_shop_policy_is_not_exported(tmp_path):
+    write_archive(tmp_path / "policy.npz", "shop policy", 1, Section(), {})
+    with pytest.raises(InputError, match="trained on job shops"):
+        shockjax.export_submission(tmp_path, tmp_path / "agent.zip")
 
 
 def test_the_first_scenario_format_still_opens():

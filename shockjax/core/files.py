@@ -205,11 +205,17 @@ class Archive:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.path}: {name!r} is not valid JSON: {error}") from error
 
+    def holds(self, kind: str) -> bool:
+        """Whether this is a file of one of our own formats."""
+        header = self.document("header") if "header" in self.arrays else None
+        return isinstance(header, dict) and header.get("format") == f"shockjax {kind}"
+
     def header(self, kind: str, version: int, model: type[Model]) -> Model:
         """The header of one of our own formats, which this release reads up to the given version."""
-        header = self.document("header") if "header" in self.arrays else None
-        if not isinstance(header, dict) or header.pop("format", None) != f"shockjax {kind}":
+        if not self.holds(kind):
             raise InputError(f"{self.path} is not a shockjax {kind} file")
+        header = self.document("header")
+        del header["format"]
         if (found := header.pop("version", None)) not in range(1, version + 1):
             raise InputError(f"{self.path} has {kind} format {found}, and this release reads up to {version}: upgrade")
         return validate(model, header, self.path)

@@ -61,6 +61,8 @@ def load_run(path: PathLike, env: SupplyEnv | None = None) -> tuple[SupplyEnv, N
     Another `env` must have the same layout, and a regime that shows all that the policy reads.
     """
     archive = Archive(Path(path, POLICY_FILE) if Path(path).is_dir() else path)
+    if archive.holds("shop policy"):
+        raise InputError(f"{path} was trained on job shops, and only a supply network's policy is scored or exported")
     header = archive.header("policy", VERSION, Header)
     settings = validate(Settings, header.generator, archive.path)
     task = Task(header.env, Network(header.network, archive.path), settings, header.intensity)

@@ -42,7 +42,7 @@ def is_scenario_file(name: PathLike) -> bool:
 
 
 def _is_events(path: Path) -> bool:
-    start = read_start(path)
+    start = read_start(path) if path.is_file() else b""  # a pipe can be read only once
     return path.suffix.lower() == ".jsonl" or (b"{" in start[:8] and b'"event_type"' in start)
 
 
