@@ -18,7 +18,7 @@ from shockjax.learn.policy import NeuralPolicy, Perceptron
 from shockjax.learn.ppo import PPOConfig
 from shockjax.learn.runs import load_run, save_policy
 from shockjax.submission import SubmissionError, extract_submission
-from tests.helpers import DATA, borrowed, made, network_json, unusual, written
+from tests.helpers import DATA, NETWORKS, borrowed, made, network_json, unusual, written
 
 EXACT = {"exact": True, "backend": "numpy"}
 IDLE = "class Agent:\n    def __init__(self, config):\n        pass\n\n    def act(self, observation):\n        pass\n"
@@ -78,6 +78,16 @@ def test_the_zip_sees_and_does_what_the_native_policy_does(name, numbers, export
     env = made(name, regime="standard", **EXACT)
     varied = set().union(*(follow_game(env, env.episode(number), *exported(env)) for number in numbers))
     assert set(env.observation_space) - varied == {"backlog"}  # which is empty on the built-in networks
+
+
+def test_one_zip_of_a_graph_policy_does_on_every_network_what_the_native_policy_does(tmp_path):
+    shockjax.export_submission(DATA / "policy-v2.npz", tmp_path / "submission.zip")
+    extract_submission(tmp_path / "submission.zip", tmp_path / "agent")
+    for name in NETWORKS:
+        env = made(name, regime="standard", action="pulses", observation="graph", **EXACT)
+        varied = follow_game(env, env.episode(10), load_run(DATA / "policy-v2.npz", env)[1], tmp_path)
+    assert varied == set(env.observation_space)
+    shockjax.unload_agent()
 
 
 def test_so_it_does_on_a_users_network_and_without_warnings(exported, tmp_path):

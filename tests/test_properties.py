@@ -62,14 +62,17 @@ def test_mass_is_conserved_and_nothing_is_negative(name, exact, episode, seed):
         before = after
 
 
+PARTS = [("compact", "shares"), ("levels", "shares"), ("graph", "pulses")]
+
+
 def rebuilt(env, scenario, events, demand):
     task = env.task
     return build_scenario(env.arithmetic, task.atlas, task.settings.effects, events, demand, scenario.start_stock)
 
 
-@given(st.sampled_from(["tiny", "small", "full"]), st.sampled_from(["compact", "levels"]), st.integers(0, 25), seeds)
-def test_events_that_have_not_started_change_no_observation_or_translated_action(name, observation, week, seed):
-    env, rng = made(name, observation=observation, backend="numpy"), np.random.default_rng(seed)
+@given(st.sampled_from(["tiny", "small", "full"]), st.sampled_from(PARTS), st.integers(0, 25), seeds)
+def test_events_that_have_not_started_change_no_observation_or_translated_action(name, parts, week, seed):
+    env, rng = made(name, observation=parts[0], action=parts[1], backend="numpy"), np.random.default_rng(seed)
     one, donor = env.episode(rng.integers(32)), ev.padded(made(name, backend="numpy").episode(1).events, 256)
     past = ev.padded(one.events._replace(type=np.where(one.events.onset <= week, one.events.type, ev.NONE)), 256)
     # Another episode's events all strike inside the coming week, and demand changes from then on.

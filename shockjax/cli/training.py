@@ -13,6 +13,7 @@ from shockjax.core.files import Model, read_json, validate, write_json
 from shockjax.registry import make
 from shockjax.scoring.episode_sets import check_episodes
 from shockjax.scoring.evaluation import score_all
+from shockjax.supply.env import SupplyEnv
 from shockjax.supply.information.regimes import DEFAULT_REGIME
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ def follow(
 
 def train(
     env_name: Annotated[str, typer.Argument(metavar="ENV", help=shared.ENV_HELP)],
+    method: Annotated[str, typer.Option(help="ppo, gradient (through the simulator) or evolution.")] = "ppo",
+    earlier: Annotated[Path | None, typer.Option("--from", help="A run whose policy to start from.")] = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default, a new one under runs/.")] = None,
     steps: Annotated[int | None, typer.Option(help="Steps of experience, for each seed.")] = None,
     seed: Annotated[int | None, typer.Option(help="Picks the first weights and the training scenarios.")] = None,
@@ -77,26 +80,44 @@ def train(
     regime: Annotated[str, typer.Option(help="The information regime. The server's is standard.")] = DEFAULT_REGIME,
     intensity: shared.Intensity = None,
     generator: shared.Generator = None,
+    devices: Annotated[int | None, typer.Option(help="Devices to make of the CPU's cores.")] = None,
+    coordinator: Annotated[
+        str | None, typer.Option(help="To train on several machines: host:port of the first.")
+    ] = None,
+    processes: Annotated[int, typer.Option(help="How many processes meet at the coordinator.")] = 1,
+    process: Annotated[int, typer.Option(help="This one's number, from 0.")] = 0,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Train a policy with PPO, save it with its learning curve, and score it."""
-    from shockjax.learn.ppo import PPO, PPOConfig
-    from shockjax.learn.training import SupplyDomain
+    """Train a policy, save it with its learning curve, and score it."""
+    from shockjax.core.devices import join, use_cores
+    from shockjax.learn.runs import load_run
+    from shockjax.learn.training import METHODS, SupplyDomain
 
-    env = make(env_name, regime=regime, intensity=intensity, generator=generator)
-    settings = settings_of(PPOConfig, config, steps=steps, seed=seed, seeds=seeds)
+    if (coordinator or processes != 1 or process) and not (coordinator and out):
+        raise InputError("several processes need --coordinator and --out")
+    if devices is not None or method != "ppo":
+        use_cores(devices)
+    if coordinator:
+        join(coordinator, processes, process)
+
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
+    env, (learner, model) = make(env_name, regime=regime, intensity=intensity, generator=generator), METHODS[method]
+    settings = settings_of(model, config, steps=steps, seed=seed, seeds=seeds)
     check_episodes(episodes)
-    domain, folder = SupplyDomain(env, settings), run_folder(out, env_name, resume)
-    training, last = follow(domain, PPO(domain.env, settings), folder, _against_naive)
-    _score(env, "PPO", training, last, episodes, as_json)
+    domain = SupplyDomain(env, settings, load_run(earlier, env)[1] if earlier else None)
+    training, last = follow(domain, learner(domain.env, settings), run_folder(out, env_name, resume), _against_naive)
+    _score(env, learner.__name__, training, last, episodes, as_json)
 
 
 def _against_naive(row: "Row") -> str:
     return f"validation cost {row['cost_usd'] / row['naive_cost_usd']:.1%} of naive"
 
 
-def _score(env: Any, title: str, training: "Training", last: "Checkpoint", episodes: str, as_json: bool) -> None:
+def _score(env: SupplyEnv, title: str, training: "Training", last: "Checkpoint", episodes: str, as_json: bool) -> None:
     """Score each seed's policy beside the one that it started from."""
+    import jax
+
     assert training.journal
     policies = {f"trained {n}": policy for n, policy in enumerate(last.policies)}
     policies |= {f"untrained {n}": policy for n, policy in enumerate(training.first_policies())}
@@ -107,7 +128,8 @@ def _score(env: Any, title: str, training: "Training", last: "Checkpoint", episo
         trained, untrained = scores[f"trained {n}"], scores[f"untrained {n}"].score
         facts = {name: row[name] for name in ("seed", "steps", "seconds", "cpu_seconds")}
         results.append(trained._asdict() | {"untrained_score": untrained, "run": str(folder)} | facts)
-        write_json(folder / "score.json", results[-1])
+        if jax.process_index() == 0:
+            write_json(folder / "score.json", results[-1])
         name = f"{title}, seed {row['seed']}," if len(last.rows) > 1 else title
         texts.append(f"{shared.score_text(name, trained)}\n  untrained: {untrained:z.3f}")
     shared.show({"seeds": results} if len(results) > 1 else results[0], "\n".join(texts), as_json)

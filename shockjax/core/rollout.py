@@ -45,7 +45,8 @@ def play(env: Env, policy: Policy, scenario: Tree, key: Key = None, keep: Keep |
         return _until_over(env, advance, env.reset(scenario), key)
     carry, keys = env.reset(scenario), None if key is None else _split(key, env.horizon)
     if jax:
-        carry, rows = jax.lax.scan(advance, carry, keys, length=env.horizon)
+        # A gradient then keeps only each step's state, and computes the rest again: that is smaller and quicker.
+        carry, rows = jax.lax.scan(jax.checkpoint(advance, prevent_cse=False), carry, keys, length=env.horizon)
         return Rollout(carry[0], *rows)
     steps = []
     for number in range(env.horizon):
@@ -91,49 +92,56 @@ def _split(key: Key, count: int) -> Key:
 
 
 @lru_cache(maxsize=16)
-def _player(env: Env, parts: tuple[tuple[str, Any], ...], keep: Keep | None) -> Callable[..., Rollout]:
+def _player(env: Env, parts: tuple[tuple[str, Any], ...], keep: Keep | None, devices: tuple) -> Callable[..., Rollout]:
     env = env.with_parts(**dict(parts))
 
     def one(policy: Policy, scenario: Tree, key: Key) -> Rollout:
         return play(env, policy, scenario, key, keep)
 
-    jax = env.arithmetic.jax
-    return jax.jit(jax.vmap(one, in_axes=(None, 0, 0))) if jax else one
+    if not (jax := env.arithmetic.jax):
+        return one
+    from shockjax.core.devices import across, mesh_of
+
+    return jax.jit(across(mesh_of(devices), lambda policy, batch: jax.vmap(one, (None, 0, 0))(policy, *batch)))
 
 
-def _on_every_device(jax: Any, player: Callable[..., Rollout], policy: Policy, batch: Tree, count: int) -> Rollout:
-    devices = jax.local_devices()[:count]
+def _on_devices(player: Callable[..., Rollout], policy: Policy, batch: Tree, count: int, devices: tuple) -> Rollout:
+    from shockjax.core.devices import on_host, placed
+
     spare = -count % len(devices)
     if spare:
         batch = take(batch, np.arange(count + spare) % count)
-    if len(devices) > 1:
-        mesh = jax.sharding.Mesh(np.array(devices), ("episodes",))
-        batch = jax.device_put(batch, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("episodes")))
-    result = player(policy, *batch)
+    result = player(*placed(devices, policy, batch))
+    if len({device.process_index for device in devices}) > 1:
+        result = on_host(result)
     return take(result, slice(count)) if spare else result
 
 
-def rollout(env: Env, policy: Policy, scenarios: Tree, key: Key = None, keep: Keep | None = None) -> Rollout:
+def rollout(
+    env: Env, policy: Policy, scenarios: Tree, key: Key = None, keep: Keep | None = None, everywhere: bool = False
+) -> Rollout:
     """Play a scenario, or a batch of them, to the end. A batch is spread over all local devices.
 
     The policy is `policy(obs)`, or `policy(obs, key)` if a key is given. If it has a dict `parts`, those parts
     replace the environment's. It is compiled once, so weights that change must be its pytree leaves:
     `jax.tree_util.Partial(apply, weights)`.
+
+    With `everywhere`, all processes of `jax.distributed` make this same call, share the work, and get the whole result.
     """
     ar, batch_shape = env.arithmetic, np.shape(scenarios.overflow)
     if len(batch_shape) > 1 or 0 in batch_shape:
         raise InputError(f"rollout takes one scenario or a batch along one axis, not the shape {batch_shape}")
     env.check(scenarios)
-    player = _player(env, tuple(getattr(policy, "parts", {}).items()), keep)
+    count, devices = batch_shape[0] if batch_shape else 1, ()
+    if ar.jax:
+        devices = tuple(ar.jax.devices() if everywhere else ar.jax.local_devices()[:count])
+    player = _player(env, tuple(getattr(policy, "parts", {}).items()), keep, devices)
     with ar.precision(scenarios):
-        count = batch_shape[0] if batch_shape else 1
         scenarios = scenarios if batch_shape else tree_map(lambda leaf: leaf[None], scenarios)
         batch = (scenarios, None if key is None else _split(key, count))
         if ar.jax:
             is_tree = not ar.jax.tree_util.all_leaves([policy])
-            result = _on_every_device(
-                ar.jax, player, policy if is_tree else ar.jax.tree_util.Partial(policy), batch, count
-            )
+            result = _on_devices(player, policy if is_tree else ar.jax.tree_util.Partial(policy), batch, count, devices)
         else:
             result = stack([player(policy, *take(batch, episode)) for episode in range(count)])
         return result if batch_shape else take(result, 0)

@@ -19,6 +19,7 @@ from shockjax.kit.contestants import is_run
 from shockjax.submission import AGENT_FILE, Submission, build_submission, check_zip
 from shockjax.submission.packing import scratch_folder
 from shockjax.supply import events as ev
+from shockjax.supply.definition import Task, built_in_names
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.information import threads
 from shockjax.supply.information.signals import MOST_WEEKS, slots_hit
@@ -28,12 +29,11 @@ from shockjax.supply.reach import Atlas
 from shockjax.supply.scenario_files import PRECISE
 
 if TYPE_CHECKING:
-    from shockjax.learn.policy import NeuralPolicy
+    from shockjax.learn.runs import SupplyPolicy
 
 EXPORTABLE_REGIMES = ("standard", "prediction_free")  # the server's, and the one that shows a part of it
-TABLES_FILE = "tables.npz"
 ROUTE_TABLES = ("edge", "trade", "strait", "war_premium", "path", "path_edge", "path_strait", "slot_edge", "slot_stock")
-AGENT_SOURCE = f'''"""A trained policy. The folder `portable` is part of shockjax, under the MIT licence."""
+AGENT_SOURCE = '''"""A trained policy. The folder `portable` is part of shockjax, under the MIT licence."""
 
 from pathlib import Path
 
@@ -42,7 +42,7 @@ from portable.agent import PolicyAgent
 
 class Agent(PolicyAgent):
     def __init__(self, config):
-        super().__init__(config, Path(__file__).with_name("{TABLES_FILE}"))
+        super().__init__(config, *sorted(Path(__file__).parent.glob("tables*.npz"), reverse=True))
 '''
 
 
@@ -92,10 +92,24 @@ def _news(atlas: Atlas) -> dict[str, Any]:
     }
 
 
-def _tables(env: SupplyEnv, policy: "NeuralPolicy") -> dict[str, Any]:
+def _policy_tables(env: SupplyEnv, policy: "SupplyPolicy") -> dict[str, Any]:
+    from shockjax.learn.graph_policy import GraphPolicy
+
+    scales = {"centre": policy.centre, "spread": policy.spread}
+    if isinstance(policy, GraphPolicy):
+        layout = vars(policy.layout) | {"links": policy.layout.links}
+        return {"layout": dict(sorted(layout.items())), "policy": scales | {"weights": policy.weights}}
+    layers = {str(depth): {"kernel": kernel, "bias": bias} for depth, (kernel, bias) in enumerate(policy.layers)}
+    return {
+        "layout": vars(CompactLayout(env.task.atlas)),
+        "news": _news(env.task.atlas) if env.regime.warns else {},
+        "policy": scales | {"fields": policy.fields, "layers": layers},
+    }
+
+
+def _tables(env: SupplyEnv, policy: "SupplyPolicy") -> dict[str, Any]:
     net, file, belt = env.network, env.network.file, env.network.routes.belt
     listed = {"nodes": file.nodes, "edges": file.edges, "commodities": file.commodities, "lanes": file.lanes}
-    layers = {str(depth): {"kernel": kernel, "bias": bias} for depth, (kernel, bias) in enumerate(policy.layers)}
     return {
         "network": net.name,
         "weeks": net.weeks,
@@ -103,9 +117,7 @@ def _tables(env: SupplyEnv, policy: "NeuralPolicy") -> dict[str, Any]:
         "keys": _keys(net),
         "routes": {name: getattr(net.routes, name) for name in ROUTE_TABLES}
         | {"belt": {"first": belt.first, "size": belt.size}},
-        "layout": vars(CompactLayout(env.task.atlas)),
-        "news": _news(env.task.atlas) if env.regime.warns else {},
-        "policy": {"fields": policy.fields, "centre": policy.centre, "spread": policy.spread, "layers": layers},
+        **_policy_tables(env, policy),
     }
 
 
@@ -120,7 +132,11 @@ def _dotted(name: str, value: Any) -> Iterator[tuple[str, Array]]:
 
 
 def write_agent(run: PathLike, folder: Path) -> None:
-    """Write a run's policy as an agent's folder: its tables, and an unchanged copy of `shockjax.portable`."""
+    """Write a run's policy as an agent's folder: its tables, and an unchanged copy of `shockjax.portable`.
+
+    A graph policy also gets the tables of each built-in network, so that one zip plays them all.
+    """
+    from shockjax.learn.graph_policy import GraphPolicy
     from shockjax.learn.runs import load_run
 
     env, policy = load_run(run)
@@ -129,9 +145,13 @@ def write_agent(run: PathLike, folder: Path) -> None:
             f"{run} was trained in the regime {env.regime.name!r}, whose signals the server does not show:"
             f" train with --regime {' or '.join(EXPORTABLE_REGIMES)}"
         )
-    packed = io.BytesIO()
-    np.savez_compressed(packed, **dict(_dotted("", _tables(env, policy))))
-    write_bytes(folder / TABLES_FILE, packed.getvalue())
+    players = {"tables.npz": (env, policy)}
+    for name in built_in_names() if isinstance(policy, GraphPolicy) else ():
+        if (task := Task.open(name)).network.digest != env.network.digest:
+            players[f"tables-{Path(name).name}.npz"] = load_run(run, SupplyEnv(task, backend="numpy"))
+    for file, player in players.items():
+        np.savez_compressed(packed := io.BytesIO(), **dict(_dotted("", _tables(*player))))
+        write_bytes(folder / file, packed.getvalue())
     write_bytes(folder / AGENT_FILE, AGENT_SOURCE.encode())
     for source in Path(portable.__file__).parent.glob("*.py"):
         write_bytes(folder / "portable" / source.name, source.read_bytes())

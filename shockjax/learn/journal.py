@@ -40,10 +40,10 @@ class Journal:
         self.curve: list[Row] = []  # as far as it is written
         self._writers: dict[int, Any] = {}
         path = Path(folder, CHECKPOINT_FILE)
-        self._earlier = Archive(path) if path.exists() else None
+        self._earlier, self.updates = Archive(path) if path.exists() else None, 0  # that the checkpoint had done
         if self._earlier:
             self._header = self._earlier.header("checkpoint", VERSION, Header)
-            before = self._header.settings
+            before, self.updates = self._header.settings, self._header.updates
             if changed := [name for name in settings | before if settings.get(name) != before.get(name)]:
                 listed = "; ".join(f"{name} was {before.get(name)}, not {settings.get(name)}" for name in changed[:3])
                 raise InputError(f"{path} belongs to a run with other settings: {listed}")
@@ -61,7 +61,7 @@ class Journal:
             self._earlier.array(name, like.shape, like.dtype.kind).astype(like.dtype)
             for name, like in _named(learners).items()
         ]
-        return self._header.updates, jax.tree.unflatten(jax.tree.structure(learners), leaves), list(self._header.curve)
+        return self.updates, jax.tree.unflatten(jax.tree.structure(learners), leaves), list(self._header.curve)
 
     def record(self, updates: int, learners: Tree, curve: list[Row]) -> None:
         curve = [{name: x if x is not None and np.isfinite(x) else None for name, x in row.items()} for row in curve]

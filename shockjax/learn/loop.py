@@ -16,7 +16,7 @@ import jax
 import numpy as np
 from pydantic import Field
 
-from shockjax.core.devices import across, mesh_for, on_host, whole
+from shockjax.core.devices import across, agreed, mesh_for, on_host, whole
 from shockjax.core.env import Env
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, Section
@@ -116,7 +116,10 @@ class Training:
         self.seeds = range(self.config.seed, self.config.seed + self.config.seeds)
         settings = domain.identity | {"method": type(method).__name__} | self.config.model_dump(mode="json")
         self.journal = None if folder is None else Journal(folder, settings, self.seeds)
+        self._first_policies: list[Policy] = []
         mesh = mesh_for(self.config.scenarios)
+        if not agreed(settings, self.journal and self.journal.updates):
+            raise InputError("the processes differ in their settings, or do not all see the run's checkpoint")
 
         def draw(_: None, words: Array) -> Tree:
             return jax.vmap(domain.env.sample)(jax.random.wrap_key_data(words, impl="threefry2x32"))
@@ -149,8 +152,10 @@ class Training:
 
     def first_policies(self) -> list[Policy]:
         """What each seed starts from."""
-        batches = on_host(self._for_update(0))
-        return [self.domain.first_policy(_member(batches, n), self._key(seed, 0)) for n, seed in enumerate(self.seeds)]
+        if not self._first_policies:
+            batches, make = on_host(self._for_update(0)), self.domain.first_policy
+            self._first_policies = [make(_member(batches, n), self._key(seed, 0)) for n, seed in enumerate(self.seeds)]
+        return self._first_policies
 
     def __iter__(self) -> Iterator[Checkpoint]:
         """Train. Yields where it starts, at each checkpoint, and at the end."""

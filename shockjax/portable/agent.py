@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import features, perceptron, shares
-from .reader import Reader
+from . import features, graph_features, messages, perceptron, pulses, shares
+from .reader import Reader, describes
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -37,22 +37,31 @@ def read_tables(path: Path) -> SimpleNamespace:
 
 
 class PolicyAgent:
-    """Plays the policy whose weights and network are in this file."""
+    """Plays a trained policy. Each file has its weights and one network; `config` says which is played."""
 
-    def __init__(self, config: Mapping[str, Any], path: Path) -> None:
-        self.tables = read_tables(path)
+    def __init__(self, config: Mapping[str, Any], *paths: Path) -> None:
+        known = [read_tables(path) for path in paths]
+        self.tables = next((tables for tables in known if describes(tables, config)), known[0])
         self.reader = Reader(FLOAT64, self.tables, config)
-        self.layers = [(layer.kernel, layer.bias) for layer in vars(self.tables.policy.layers).values()]
+        self.is_graph = hasattr(self.tables.policy, "weights")
         self.parts = config["spaces"]["action"]
 
-    def look(self, observation: Mapping[str, Array]) -> tuple[dict[str, Array], Any, Float[Array, " stocks"]]:
-        """The compact observation, the outlook and the stock."""
+    def look(self, observation: Mapping[str, Array]) -> tuple[dict[str, Array], Any, dict[str, Array]]:
+        """The policy's own observation, the outlook and the holdings."""
         now, held = self.reader.outlook(observation), self.reader.holdings(observation)
-        obs = features.compact(FLOAT64, self.tables.layout, now, self.reader.signals(observation), held)
-        return obs, now, held["stock"]
+        view = graph_features.graph if self.is_graph else features.compact
+        return view(FLOAT64, self.tables.layout, now, self.reader.signals(observation), held), now, held
+
+    def flows(self, observation: Mapping[str, Array]) -> Float[Array, " slots"]:
+        (obs, now, held), policy, layout = self.look(observation), self.tables.policy, self.tables.layout
+        if self.is_graph:
+            weights, centre, spread = map(vars, (policy.weights, policy.centre, policy.spread))
+            leanings = messages.leanings(np, weights, centre, spread, layout.links, obs)
+            return pulses.flows(FLOAT64, layout, now, held, messages.decided(np, layout.links, leanings))
+        layers = [(layer.kernel, layer.bias) for layer in vars(policy.layers).values()]
+        share = perceptron.mean_shares(np, layers, perceptron.standardised(np, policy, obs))
+        return shares.flows(FLOAT64, self.tables.routes, now, held["stock"], share)
 
     def act(self, observation: Mapping[str, Array]) -> dict[str, Array]:
-        obs, now, stock = self.look(observation)
-        share = perceptron.mean_shares(np, self.layers, perceptron.standardised(np, self.tables.policy, obs))
         idle = {name: np.zeros(part["shape"], part["dtype"]) for name, part in self.parts.items()}
-        return idle | {"flows": shares.flows(FLOAT64, self.tables.routes, now, stock, share)}
+        return idle | {"flows": self.flows(observation)}

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 BOUNDED_OUTLOOK = ("strait_open", "war_risk", "supply", "generation", "fab_capacity")
 
 
-def _squashed(ratio: Float[Array, " items"]) -> Float[Array, " items"]:
+def squashed(ratio: Float[Array, " items"]) -> Float[Array, " items"]:
     return ratio / (1 + ratio)
 
 
@@ -25,7 +25,7 @@ def _signals(xp: Any, layout: Any, signals: Mapping[str, Array]) -> dict[str, Ar
         return xp.where(shown[name] > 0, 1 / xp.maximum(shown[name], 1), 0)
 
     demands = {"forecast": shown["forecast"][:, 0], "forecast_ahead": shown["forecast"].mean(axis=1)}
-    obs = {name: _squashed(demand[layout.markets] * layout.per_demand) for name, demand in demands.items()}
+    obs = {name: squashed(demand[layout.markets] * layout.per_demand) for name, demand in demands.items()}
     if "warning" in shown:
         obs["warning"] = (0.5 + 0.5 * shown["warning"] / (1 + xp.abs(shown["warning"])))[layout.units]
         obs["ban_near"], obs["tariff_near"] = nearness("ban_in")[layout.exports], nearness("tariff_in")[layout.exports]
@@ -64,5 +64,5 @@ def compact(
     obs = {}
     for name, per_unit in vars(layout.per_unit).items():
         ratio = (bounded | unbounded)[name].astype(np.float32) * per_unit
-        obs[name] = xp.minimum(ratio if name in bounded else _squashed(ratio), 1)
+        obs[name] = xp.minimum(ratio if name in bounded else squashed(ratio), 1)
     return obs | _signals(xp, layout, signals)

@@ -37,6 +37,12 @@ def _totals(places: Int[Array, " rows"], quantity: Float[Array, " rows"], size: 
     return np.bincount(places, quantity, size).astype(float)
 
 
+def describes(tables: Any, config: Mapping[str, Any]) -> bool:
+    """Whether these are the tables of the network that is to be played."""
+    same = [config["static"][table]["id"] == names.tolist() for table, names in vars(tables.names).items()]
+    return all(same) and config["T"] == tables.weeks
+
+
 class Reader:
     """`keys` says where each thing of the trained network is in ShockBench's numbering, and `news` reads messages."""
 
@@ -44,8 +50,7 @@ class Reader:
         self.ar, self.routes, self.keys = ar, tables.routes, tables.keys
         self.news: Any = getattr(tables, "news", None)
         static, layout = config["static"], config["layout"]
-        same = [static[table]["id"] == names.tolist() for table, names in vars(tables.names).items()]
-        if not all(same) or config["T"] != tables.weeks:
+        if not describes(tables, config):
             raise ValueError(f"this policy was trained on {tables.network}, and cannot play {static['instance_id']}")
         if self.news and [static["dyads"]["a"], static["dyads"]["b"]] != self.news.dyads.T.tolist():
             raise ValueError("this policy was trained with warnings about other pairs of regions")

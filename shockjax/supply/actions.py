@@ -8,7 +8,10 @@ import numpy as np
 from shockjax.core.errors import InputError
 from shockjax.core.spaces import Box, Dict, Space
 from shockjax.core.types import Array, Float
+from shockjax.portable import pulses
 from shockjax.portable.shares import flows
+from shockjax.supply.conditions import Outlook
+from shockjax.supply.graph_layout import graph_layout
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.shipping import HOLD, Orders
@@ -36,6 +39,23 @@ class Shares:
         _check_shape("the action", action, self.space)
         now = self.kernel.outlook(scenario, world)
         return Orders(self._batched_flows(now, world.stock, self.kernel.arithmetic.real(action)))
+
+
+class Pulses:
+    """A share for each slot, then a gate for each that delivers fuel to a grid, as `pulses.flows` reads them."""
+
+    def __init__(self, kernel: ViewedKernel) -> None:
+        self.kernel, self.layout = kernel, graph_layout(kernel.task)
+        self.space = Box(0, 1, (len(kernel.network.slots) + len(self.layout.deliveries),))
+        self._batched_flows = kernel.arithmetic.for_batches(self._flows)
+
+    def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots+deliveries"]) -> Orders:
+        _check_shape("the action", action, self.space)
+        now = self.kernel.outlook(scenario, world)
+        return Orders(self._batched_flows(now, world, self.kernel.arithmetic.real(action)))
+
+    def _flows(self, now: Outlook, world: World, action: Array) -> Float[Array, " slots"]:
+        return pulses.flows(self.kernel.arithmetic, self.layout, now, world._asdict(), action)
 
 
 class Quantities:

@@ -12,12 +12,12 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.middleware import Rules
 from shockjax.core.types import Key
-from shockjax.supply.actions import Quantities, Shares
+from shockjax.supply.actions import Pulses, Quantities, Shares
 from shockjax.supply.definition import Task, not_a_network
 from shockjax.supply.episodes import drawn_scenario, episode
 from shockjax.supply.information.regimes import DEFAULT_REGIME, Regime, regime_named
 from shockjax.supply.information.signals import check_information
-from shockjax.supply.observations import Compact, Levels
+from shockjax.supply.observations import Compact, Graph, Levels
 from shockjax.supply.rewards import Cost, ScaledCost
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.scenario_files import load_scenario, save_scenario
@@ -27,8 +27,8 @@ from shockjax.supply.view import ViewedKernel
 class SupplyEnv(Env):
     kernel: ViewedKernel
     named_parts: ClassVar[dict[str, dict[str, Any]]] = {
-        "action": {"shares": Shares, "quantities": Quantities},
-        "observation": {"compact": Compact, "levels": Levels},
+        "action": {"shares": Shares, "quantities": Quantities, "pulses": Pulses},
+        "observation": {"compact": Compact, "levels": Levels, "graph": Graph},
         "reward": {"cost": Cost, "scaled": ScaledCost},
         "rules": {"episode": lambda kernel: Rules()},
     }

@@ -78,10 +78,17 @@ class SupplyKernel:
             + ar.charge(net.stocks.salvage[net.lines.inputs][net.lines.belt.cells.of], world.batches)
         )
 
-    def advance(self, scenario: Scenario, world: World, orders: Orders) -> tuple[World, Info]:
-        return self.play_week(self.this_week(scenario.conditions, world), world, orders)
+    def advance(
+        self, scenario: Scenario, world: World, orders: Orders, softness: Float[Array, ""] | None = None
+    ) -> tuple[World, Info]:
+        """Play a week. A `softness` eases the grids' priority for training, as `run_grids` says."""
+        if softness is not None and self.arithmetic.exact:
+            raise InputError("softened rules are for training: exact mode, and so every score, plays the true ones")
+        return self.play_week(self.this_week(scenario.conditions, world), world, orders, softness)
 
-    def _week(self, week: Conditions, world: World, orders: Orders) -> tuple[World, Info]:
+    def _week(
+        self, week: Conditions, world: World, orders: Orders, softness: Float[Array, ""] | None = None
+    ) -> tuple[World, Info]:
         ar, net = self.arithmetic, self.network
         xp, stocks, routes, lines = ar.xp, net.stocks, net.routes, net.lines
 
@@ -100,7 +107,7 @@ class SupplyKernel:
 
         # Each node works on its own stock.
         lifted = lift_supply(ar, net, week, stock[stocks.supply])
-        power = run_grids(ar, net, week, world.stock[stocks.fuel], stock[stocks.fuel], stock[stocks.wafers])
+        power = run_grids(ar, net, week, world.stock[stocks.fuel], stock[stocks.fuel], stock[stocks.wafers], softness)
         packaged = ar.fit(stock[stocks.chips], lines.plants, ar.quantity(week.plant_capacity))
         sales = serve_demand(ar, week, stock[stocks.markets], world.backlog)
         used = [-lifted, power.burnt, power.started, packaged, sales.served, xp.zeros_like(stock[stocks.rest])]

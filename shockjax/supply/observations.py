@@ -1,6 +1,6 @@
 """Observation factories. They read only what the regime shows and the agent's own holdings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +10,9 @@ from shockjax.core.spaces import Box, Dict
 from shockjax.core.tables import Tables
 from shockjax.core.types import Array, Float
 from shockjax.portable.features import compact
+from shockjax.portable.graph_features import graph
 from shockjax.supply.conditions import Outlook
+from shockjax.supply.graph_layout import graph_layout, reciprocal
 from shockjax.supply.information.forecast import HORIZON
 from shockjax.supply.information.regimes import Regime
 from shockjax.supply.information.signals import MOST_WEEKS, News
@@ -18,10 +20,6 @@ from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.reach import Atlas
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.view import ViewedKernel
-
-
-def _reciprocal(scale: Float[Array, " items"]) -> Float[Array, " items"]:
-    return np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0).astype(np.float32)
 
 
 class CompactLayout(Tables):
@@ -56,11 +54,11 @@ class CompactLayout(Tables):
             "generation": net.grids.generation,
             "fab_capacity": lines.fab_capacity * net.file.params.alpha_max,
         }
-        self.per_unit = SimpleNamespace(**{name: _reciprocal(scale) for name, scale in scales.items()})
+        self.per_unit = SimpleNamespace(**{name: reciprocal(scale) for name, scale in scales.items()})
 
         # The signals, without the entries that say nothing on this network.
         self.markets = np.flatnonzero(net.markets.mean > 0)
-        self.per_demand = _reciprocal(net.markets.mean[self.markets])
+        self.per_demand = reciprocal(net.markets.mean[self.markets])
         self.units = np.append(np.unique(atlas.node_region), np.arange(len(atlas.regions), len(atlas.unit_names)))
         self.path_edge, self.path_strait = routes.path_edge, routes.path_strait
         self.exports = np.flatnonzero(np.append(atlas.origin != atlas.goal, False)[self.path_edge].any(axis=1))
@@ -80,12 +78,11 @@ class CompactLayout(Tables):
         return sizes
 
 
-class Compact:
-    """Named float32 vectors in [0, 1]. The names are the same on every network; the lengths are its own counts."""
+class _Features:
+    """An observation that a function of `shockjax.portable` computes, so that an exported policy can too."""
 
-    def __init__(self, kernel: ViewedKernel) -> None:
-        self.kernel, self.layout = kernel, CompactLayout(kernel.task.atlas)
-        self.space = Dict({name: Box(0, 1, (size,)) for name, size in self.layout.sizes(kernel.regime).items()})
+    def __init__(self, kernel: ViewedKernel, features: Callable[..., dict[str, Array]], layout: Tables) -> None:
+        self.kernel, self.features, self.layout = kernel, features, layout
         self._batched_view = kernel.arithmetic.for_batches(self._view)
 
     def __call__(self, scenario: Scenario, world: World) -> dict[str, Array]:
@@ -93,7 +90,23 @@ class Compact:
 
     def _view(self, now: Outlook, signals: Mapping[str, Array], world: World) -> dict[str, Array]:
         held = self.kernel.holdings(world) | {"weeks": world.week, "transit": world.transit}
-        return compact(self.kernel.arithmetic, self.layout, now, signals, held)
+        return self.features(self.kernel.arithmetic, self.layout, now, signals, held)
+
+
+class Compact(_Features):
+    """Named float32 vectors in [0, 1]. The names are the same on every network; the lengths are its own counts."""
+
+    def __init__(self, kernel: ViewedKernel) -> None:
+        super().__init__(kernel, compact, layout := CompactLayout(kernel.task.atlas))
+        self.space = Dict({name: Box(0, 1, (size,)) for name, size in layout.sizes(kernel.regime).items()})
+
+
+class Graph(_Features):
+    """A row of float32 features in [0, 1] for each stock and each slot. The columns are the same on every network."""
+
+    def __init__(self, kernel: ViewedKernel) -> None:
+        super().__init__(kernel, graph, layout := graph_layout(kernel.task))
+        self.space = Dict({name: Box(0, 1, shape) for name, shape in layout.shapes.items()})
 
 
 def inbound(kernel: SupplyKernel, held: dict[str, Array]) -> Float[Array, " stocks"]:

@@ -32,10 +32,14 @@ def run_grids(
     opening_fuel: Float[Array, " fuels"],
     fuel: Float[Array, " fuels"],
     wafers: Float[Array, " fabs"],
+    softness: Float[Array, ""] | None = None,
 ) -> Power:
     """Share each grid's power between base load and fabs by its priority, and burn the fuels in proportion.
 
     A rationed fuel gives less when the week opens with its stock below the threshold.
+
+    Where base load comes first, a small lack of fuel stops the fabs, and no derivative shows what more fuel would
+    do for them. With a `softness`, they stop only once that further share of a week's fuel is missing too.
     """
     xp, grids, lines = ar.xp, net.grids, net.lines
     generation, base_load = ar.real(week.generation), ar.quantity(grids.base_load)
@@ -52,6 +56,12 @@ def run_grids(
 
     base_met = met(base_load, fab_load, grids.base_first, grids.fabs_first)
     fabs_met = met(fab_load, base_load, grids.fabs_first, grids.base_first)
+    if softness is not None:
+        spare, full = ar.positive(generation - base_load), generation[grids.fuels.of] * ar.real(grids.fuel_share)
+        felt = (full - burnable) * ar.share(spare[grids.fuels.of], spare[grids.fuels.of] + softness * full)
+        eased = ar.share(ar.positive(spare - ar.total(felt, grids.fuels)), fab_load)
+        fabs_met = xp.where(grids.base_first, eased, fabs_met)
+        base_met = xp.where(grids.base_first, ar.share(ar.positive(power - eased * fab_load), base_load), base_met)
     return Power(
         burnt=ar.scale(burnable, ar.share(base_load + fab_load, power)[grids.fuels.of]),
         shed=base_load - ar.scale(base_load, base_met),

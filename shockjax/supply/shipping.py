@@ -44,6 +44,11 @@ def screen(ar: Arithmetic, requests: Array, banned: Array) -> tuple[Array, Array
     return (zero | ((requests > 0) & (requests < np.inf))) & ~banned, ~zero
 
 
+def _granted(ar: Arithmetic, requests: Array, allowed: Array, nonzero: Array) -> Array:
+    """The requests that count. In float32 a zero stays in, so that it has the derivative of asking for a little."""
+    return ar.xp.where(allowed & nonzero, requests, 0) if ar.exact else ar.positive(ar.xp.where(allowed, requests, 0))
+
+
 def _fit_edges(ar: Arithmetic, net: Network, requests: Array, edges: Groups, capacity: Array) -> Array:
     """Cut requests of any size pro rata to their edges. Huge ones shrink together first, which keeps their ratios."""
     if not ar.exact:  # float32 has no grid to stay on, and only needs sums that cannot overflow
@@ -64,7 +69,7 @@ def _steer(
     valid = asked & allowed
 
     queued = ar.total((waiting.book[:, -1] + waiting.arrivals)[overrides.tanker_queues], overrides.tanker_cargo)
-    sent = _fit_edges(ar, net, xp.where(valid & nonzero, requests, 0), overrides.exit, exit_room)
+    sent = _fit_edges(ar, net, _granted(ar, requests, valid, nonzero), overrides.exit, exit_room)
     sent = ar.fit(ar.fit(sent, overrides.cargo, queued), overrides.gate, gate_room)
 
     # An override with no valid slot leaves the default release on.
@@ -91,7 +96,7 @@ def ship(
     requests = ar.real(orders.flows)
     allowed, nonzero = screen(ar, requests, banned[routes.slots])
     invalid = (nonzero & ~allowed).sum(dtype=np.int32)
-    flows = _fit_edges(ar, net, xp.where(allowed & nonzero, requests, 0), routes.slot_edge, capacity)
+    flows = _fit_edges(ar, net, _granted(ar, requests, allowed, nonzero), routes.slot_edge, capacity)
     flows = ar.fit(flows, routes.slot_stock, stock)
 
     free, exit_room = ~banned[routes.onward], capacity[queues.exit_edge]
