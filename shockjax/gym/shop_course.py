@@ -12,8 +12,9 @@ from shockjax.core import spaces as own
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.process import check_not_forked
+from shockjax.core.trees import leaves, tree_map
 from shockjax.core.types import Array, Bool, Tree
-from shockjax.gym.stepper import Row, Stepper
+from shockjax.gym.stepper import Play, Stepper
 from shockjax.scoring.caching import keep_compiled_code
 from shockjax.shop.chart import gantt
 from shockjax.shop.env import Instances, ShopEnv
@@ -69,11 +70,10 @@ class ShopCourse:
             if options or config is not None:
                 raise InputError("the environment is built already, so it takes no other options")
             env = instance
-        elif instance is not None and config is not None:
-            raise InputError("give an instance or a config, not both: a config names its own instance")
+        elif instance is None:
+            env = registry.make(config or "shop/dynamic", **{"record": True} | options)
         else:
-            name = next(name for name in (instance, config, "shop/dynamic") if name is not None)
-            env = registry.make(name, **{"record": True} | options)
+            env = registry.make(instance, **{"record": True} | options | ({"config": config} if config else {}))
         if not isinstance(env, ShopEnv):
             raise InputError(f"{instance or config} is not a shop: open a supply network with shockjax.gym.make_env")
         self.env, self.instances = env, env.source.instances if isinstance(env.source, Instances) else []
@@ -81,7 +81,7 @@ class ShopCourse:
         self.action_space = _action_space(env.action_space)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "stepper"}
+        return {name: value for name, value in vars(self).items() if name not in ("stepper", "_only_start")}
 
     @cached_property
     def stepper(self) -> Stepper:
@@ -91,52 +91,48 @@ class ShopCourse:
             keep_compiled_code()
         return Stepper.of(self.env, self.env.sample(0))
 
-    def _start(self, scenario: Scenario) -> tuple[Row, Row]:
-        packed = self.stepper.scenario.pack(scenario)
-        return packed, np.asarray(self.stepper.start(packed))
-
     @cached_property
-    def _only_start(self) -> tuple[Row, Row]:
-        return self._start(self.env.sample(0))
+    def _only_start(self) -> Play:
+        return self.stepper.start(self.env.sample(0))
 
-    def start(self, random: np.random.Generator, seed: int | None, chosen: Any) -> tuple[Row, Row, dict[str, int]]:
-        """The packed scenario, its first row, and the `info` of the reset."""
-        stepper = self.stepper  # it refuses a forked process, in which a draw would hang
-        drawn = int(random.integers(SEEDS))
-        if chosen is not None:
-            given = isinstance(chosen, Scenario | Instance)
-            if isinstance(chosen, Scenario) and np.ndim(chosen.overflow):
-                raise InputError("an episode takes one scenario, not a batch")
-            scenario = self.env.adopt(chosen) if given else self.env.load(chosen)
-            stepper.env.check(scenario)
-            return *self._start(scenario), {}
-        seed = int(seed) if seed is not None and seed < SEEDS else drawn
-        return *(self._only_start if len(self.instances) == 1 else self._start(self.env.sample(seed))), {"seed": seed}
+    def start(self, random: np.random.Generator, seed: int | None, chosen: Any) -> tuple[Play, dict[str, int]]:
+        """A new episode, and the `info` of its reset."""
+        stepper, drawn = self.stepper, int(random.integers(SEEDS))
+        if chosen is None:
+            seed = int(seed) if seed is not None and seed < SEEDS else drawn
+            return self._only_start if len(self.instances) == 1 else stepper.start(self.env.sample(seed)), {
+                "seed": seed
+            }
+        if isinstance(chosen, Scenario) and np.ndim(chosen.overflow):
+            raise InputError("an episode takes one scenario, not a batch")
+        scenario = self.env.adopt(chosen) if isinstance(chosen, Scenario | Instance) else self.env.load(chosen)
+        self.env.check(scenario)
+        return stepper.start(scenario), {}
 
-    def step(self, scenario: Row, row: Row, action: Tree) -> Row:
-        return self.stepper.step(scenario, row, _checked(self.env.action_space, action, row.shape[:-1]))
+    def step(self, play: Play, action: Tree) -> Play:
+        return self.stepper.step(play, _checked(self.env.action_space, action, play.report.shape[:-1]))
 
-    def observation(self, row: Row) -> Tree:
-        return _shown(self.observation_space, self.stepper.obs_in(row), row.shape[:-1])
+    def observation(self, play: Play) -> Tree:
+        return _shown(self.observation_space, self.stepper.obs(play), play.report.shape[:-1])
 
-    def mask(self, row: Row) -> Bool[Array, "... actions"]:
+    def mask(self, play: Play) -> Bool[Array, "... actions"]:
         """Every action is legal for a translator that has no mask."""
         if not isinstance(self.action_space, spaces.Discrete):
             raise InputError("only a discrete action has a mask")
         if hasattr(self.env.action, "mask"):
-            return self.stepper.obs_in(row)["action_mask"]
-        return np.ones((*row.shape[:-1], self.action_space.n), bool)
+            return self.stepper.obs(play)["action_mask"]
+        return np.ones((*play.report.shape[:-1], self.action_space.n), bool)
 
-    def schedule(self, scenario: Row, row: Row) -> Schedule:
-        return self.env.schedule(self.stepper.scenario.unpack(scenario), self.stepper.state.unpack(row))
+    def schedule(self, play: Play) -> Schedule:
+        return self.env.schedule(play.scenario, play.state)
 
-    def picture(self, scenario: Row, row: Row) -> Array:
+    def picture(self, play: Play) -> Array:
         from shockjax.gym.render import pixels
 
-        only = self.instances[0] if len(self.instances) == 1 else None
-        named = only and np.array_equal(scenario, self._only_start[0])
-        names = (only.machine_ids, only.job_ids) if only and named else (self.env.sizes.machines, None)
-        return pixels(gantt(self.schedule(scenario, row), *names, panels=1))
+        names: tuple[Any, ...] = (self.env.sizes.machines,)
+        if len(self.instances) == 1 and all(leaves(tree_map(np.array_equal, play.scenario, self._only_start.scenario))):
+            names = self.instances[0].machine_ids, self.instances[0].job_ids
+        return pixels(gantt(self.schedule(play), *names, panels=1))
 
 
 def chosen_scenario(options: Mapping[str, Any] | None, *others: str) -> Any:
