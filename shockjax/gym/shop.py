@@ -106,8 +106,8 @@ class ShopVectorEnv(_InShop, Batched):
     def _restart(self, members: Bool[Array, " members"], seed: Any = None, chosen: Any = None) -> Info:
         seeds, chosen, places = self._seeds(seed), self._each(chosen, "scenario"), np.flatnonzero(members)
         for place in places:
-            if seeds[place] is not None:
-                self._streams[place] = seeding.np_random(int(seeds[place]))[0]
+            if (own := seeds[place]) is not None:
+                self._streams[place] = seeding.np_random(int(own))[0]
         starts = (self.course.start(self._streams[place], seeds[place], chosen[place]) for place in places)
         (plays, infos), stepper = zip(*starts, strict=True), self.course.stepper
         self._play = stepper.batch(plays) if members.all() else stepper.replace(self.play, places.tolist(), plays)

@@ -30,7 +30,8 @@ def _observation_space(space: own.Space, name: str = "") -> spaces.Space:
     if isinstance(space, own.Dict):
         return spaces.Dict({name: _observation_space(part, name) for name, part in space.items()})
     dtype = np.int8 if name == "action_mask" else space.dtype.type
-    return spaces.Box(*(np.atleast_1d(bound).astype(dtype) for bound in (space.low, space.high)), dtype=dtype)
+    low, high = (np.atleast_1d(bound).astype(dtype) for bound in (space.low, space.high))
+    return spaces.Box(low, high, dtype=dtype)
 
 
 def _action_space(space: own.Space) -> spaces.Space:
@@ -65,17 +66,17 @@ def _checked(space: own.Space, action: Tree, leading: tuple[int, ...]) -> Tree:
 class ShopCourse:
     """docs/gymnasium.md explains the options."""
 
-    def __init__(self, instance: Any = None, config: PathLike | None = None, **options: Any) -> None:
+    def __init__(
+        self, instance: Any = None, config: PathLike | None = None, record: bool = True, **options: Any
+    ) -> None:
         if isinstance(instance, ShopEnv):
-            if options or config is not None:
+            if options or config is not None or not record:
                 raise InputError("the environment is built already, so it takes no other options")
             env = instance
         elif instance is None:
-            env = registry.make(config or "shop/dynamic", **{"record": True} | options)
+            env = registry.make(config or "shop/dynamic", record=record, **options)
         else:
-            env = registry.make(instance, **{"record": True} | options | ({"config": config} if config else {}))
-        if not isinstance(env, ShopEnv):
-            raise InputError(f"{instance or config} is not a shop: open a supply network with shockjax.gym.make_env")
+            env = registry.make(instance, config=config, record=record, **options)
         self.env, self.instances = env, env.source.instances if isinstance(env.source, Instances) else []
         self.observation_space = _observation_space(env.observation_space)
         self.action_space = _action_space(env.action_space)

@@ -123,13 +123,13 @@ class Stepper:
 
     def batch(self, members: Sequence[Play]) -> Play:
         scenario, state, report = stack(members)
-        return Play(*self.env.arithmetic.put((scenario, state)), report)
+        return Play(self.env.arithmetic.put(scenario), self.env.arithmetic.put(state), report)
 
     def replace(self, batch: Play, places: Sequence[int], members: Sequence[Play]) -> Play:
         kept, report = batch[:2], batch.report.copy()
         for place, member in zip(places, members, strict=True):
             kept, report[place] = self._replace(kept, place, member[:2]), member.report
-        return Play(*kept, report)
+        return Play(kept[0], kept[1], report)
 
     def obs(self, play: Play) -> Tree:
         return self._obs.unpack(play.report)

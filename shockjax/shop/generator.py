@@ -60,7 +60,8 @@ class ClassicShops(RandomShops):
         xp, jobs, machines = jax.numpy, self.jobs, self.machines
         order, times = jax.random.bits(key, (2, jobs, machines), np.uint32)
         group, work = xp.argsort(order).astype(np.int32), (times % LONGEST + 1).astype(np.float32)
-        routes = routes_of(xp, *(xp.pad(t, ((0, 0), (0, 1))) for t in (group, work)), xp.full(jobs, machines, np.int32))
+        group, work = (xp.pad(table, ((0, 0), (0, 1))) for table in (group, work))
+        routes = routes_of(xp, group, work, xp.full(jobs, machines, np.int32))
         zeros, ones = xp.zeros(jobs, np.float32), np.ones((machines, 1), np.float32)
         return Scenario(
             groups=Groups(numbers(machines)[:, None], ones, ones),
@@ -192,11 +193,11 @@ class DynamicShops(RandomShops):
         at_retimed = places == retimed[:, None]
         quickest *= xp.where(at_retimed & struck[Kind.TIME_CHANGE][:, None], xp.minimum(factor, 1)[:, None], 1)
 
-        step = dict.fromkeys(JOB_EVENTS, length) | {Kind.TIME_CHANGE: retimed, Kind.ROUTE_CHANGE: plans.turning}
+        step: dict[Kind, Array] = {Kind.TIME_CHANGE: retimed, Kind.ROUTE_CHANGE: plans.turning}
         rounding = 1 - (len(places) + 16) * 2.0**-23  # more than a float32 clock can lose on the way there
-        time = {}
+        time: dict[Kind, Array] = {}
         for kind in JOB_EVENTS:
-            head = xp.where(places < step[kind][:, None], quickest, 0).sum(axis=1)
+            head = xp.where(places < step.get(kind, length)[:, None], quickest, 0).sum(axis=1)
             time[kind] = xp.maximum((plans.arrival + moment[kind] * head) * rounding, plans.arrival)
 
         replaced = rerouted & (time[Kind.ROUTE_CHANGE] < time[Kind.TIME_CHANGE])
