@@ -21,10 +21,9 @@ from dsbx_runs import generated
 
 import shockjax
 from shockjax import shop
-from shockjax.core.trees import stack
 
 SAMPLES = 200  # of dsbx's decisions, at least; fewer miss its rare, long garbage collections
-BATCHES = {100: (16, 64), 1500: (4, 16)}
+BATCHES = {100: (64, 256), 1500: (16,)}
 
 
 @contextmanager
@@ -62,14 +61,22 @@ def rates(sim: Any, stride: int = 1) -> tuple[float, float, int]:
         skipped = stride - 1
 
 
-def batched_rate(instance: shop.Instance, size: int) -> float:
-    """Decisions a second in `rollout`, with the default observation, after compiling."""
-    env = shop.ShopEnv(instance)
-    scenarios = jax.device_put(stack([env.sample(0)] * size))
-    for _ in range(2):
-        began = process_time()
-        played = jax.block_until_ready(shockjax.rollout(env, shop.rule("spt"), scenarios)).played
-    return int(played.sum()) / (process_time() - began)
+def batched_rate(jobs: int, size: int) -> float:
+    """Decisions a second in `rollout`, with the default observation, after compiling.
+
+    Each run has its own seed: copies of one run would meet their events together, which is quicker.
+    """
+    env = shop.ShopEnv([shop.Instance.of_model(*generated(jobs, seed)) for seed in range(size)])
+    scenarios = jax.device_put(env.source.scenarios)
+
+    def play() -> int:
+        return int(np.sum(jax.block_until_ready(shockjax.rollout(env, shop.rule("spt"), scenarios)).played))
+
+    play()
+    began, decisions = process_time(), 0
+    while (spent := process_time() - began) < 1:
+        decisions += play()
+    return decisions / spent
 
 
 def measure(jobs: int) -> None:
@@ -87,7 +94,7 @@ def measure(jobs: int) -> None:
     report("`step_action`", step, their_step)
     report("The whole loop", loop, their_loop)
     for size in BATCHES.get(jobs, (16,)):
-        report(f"JAX, batch of {size}, against `step_action`", batched_rate(instance, size), their_step)
+        report(f"JAX, batch of {size}, against `step_action`", batched_rate(jobs, size), their_step)
 
 
 if __name__ == "__main__":
