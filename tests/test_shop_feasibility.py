@@ -58,6 +58,7 @@ def test_a_feasible_schedule_passes_within_the_rounding_of_its_precision(dtype):
     assert faults({}, dtype) == []
     assert faults({"B1": (1, 1, 0, 9, 10 * (1 + eps), False)}, dtype) == []
     assert faults({"B1": (1, 1, 0, 9, 10 * (1 - 20 * eps), False)}, dtype)
+    assert faults({"new": (12, "PREVENTIVE_MAINTENANCE", {"machine_id": "S1", "duration": eps})}, dtype) == []
 
 
 SPOILT = [

@@ -67,6 +67,19 @@ def assert_identical(ours, theirs, where):
         assert (one.dtype, one.shape, one.tobytes()) == (other.dtype, other.shape, other.tobytes()), (where, path)
 
 
+def assert_observed(schedule, obs, where):
+    work, down, now = schedule.work, schedule.downtime, schedule.now
+    truths = {
+        "machine_running": work.machine[(work.start <= now) & (now < work.end)],
+        "machine_down": down.machine[(down.start <= now) & (now < down.end)],
+        "job_running": work.job[now < work.end],
+    }
+    for name, true in truths.items():
+        assert set(np.flatnonzero(obs[name])) == set(true), (where, name)
+    done = work.job[(work.end <= now) & ~work.interrupted]
+    assert np.array_equal(obs["job_progression"], np.bincount(done, minlength=len(schedule.due))), where
+
+
 @cache
 def played(seed):
     shop = random_shop(seed)
@@ -84,6 +97,8 @@ def test_every_schedule_is_feasible_and_the_rewards_sum_to_its_figures():
         assert check_schedule(shop, schedule) == [], seed
         assert check_schedule(scenario, halfway, partial=True) == [], seed
         assert all(env.observation_space.contains(step.obs) for step in steps[::5]), seed
+        assert all(a.info["time"] <= b.info["time"] for a, b in itertools.pairwise(steps)), seed
+        assert_observed(halfway, steps[len(steps) // 2].obs, seed)
 
         figures, tolerance = metrics(scenario, schedule), 1e-13 if env.arithmetic.exact else 1e-5
         for name, figure in (("makespan", figures.makespan), ("tardiness", figures.total_tardiness)):

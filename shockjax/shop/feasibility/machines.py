@@ -35,6 +35,7 @@ class Maintenance:
     def order(self, event: Event, broken_until: float) -> None:
         self.debts.append(Debt(event, broken_until, event.value))
         self.most, self.total = self.most + event.value, self.total + event.value
+        self.error += self.facts.tolerance(max(event.time, self.total))
 
     def pass_time(self, start: float, end: float, shown: bool, broken: bool) -> bool:
         """Whether the maintenance that is shown, if any, was ordered."""
