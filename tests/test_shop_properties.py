@@ -177,14 +177,15 @@ def test_nothing_beyond_the_lookahead_shows():
     assert compared > 150 * THOROUGH and diverged > 50 * THOROUGH
 
 
-FEW = [("orders", "tenths", True, True, 30), ("binary", "events", False, True, 30), ("job", "tenths", False, False, 0)]
-ALL = itertools.product(ACTIONS, ("events", "tenths"), (False, True), (False, True), (30,))
+FEW = [("orders", "tenths", True, True, 30), ("binary", "jokers", False, True, 30), ("job", "tenths", False, False, 0)]
+ALL = [*itertools.product(ACTIONS, ("events", "jokers", "tenths"), (False, True), (False, True), (30,)), FEW[-1]]
 
 
-@pytest.mark.parametrize(("action", "rules", "exact", "batched", "events"), FEW if THOROUGH == 1 else [*FEW, *ALL])
+@pytest.mark.parametrize(("action", "rules", "exact", "batched", "events"), FEW if THOROUGH == 1 else ALL)
 def test_jax_and_numpy_agree_to_the_bit(action, rules, exact, batched, events):
     shops = [random_shop(seed, most_events=events) for seed in range(24 + 2 * THOROUGH)]
-    plain = environment(shops, 0, action=ACTIONS[action], rules=TIME_RULES[rules], exact=exact, lookahead=2.0)
+    rules = (TIME_RULES | {"jokers": EventBased(STEPS, True, 2)})[rules]
+    plain = environment(shops, 0, action=ACTIONS[action], rules=rules, exact=exact, lookahead=2.0)
     compiled, scenarios = plain.with_options(backend="jax"), [plain.adopt(shop) for shop in shops]
     episodes = [random_episode(plain, scenario, seed) for seed, scenario in enumerate(scenarios)]
     with jax.enable_x64(exact):

@@ -39,7 +39,7 @@ def lower_bound(kernel: ShopKernel, view: View) -> Float[Array, ""]:
     used = (numbers(routes.work.shape[1]) < routes.length[:, None]) & ~view.cancelled[:, None]
     pace = ar.divide(groups.factor, groups.speed).min(axis=1)
     _, time, left, _ = routes_of(xp, routes.group, xp.maximum(routes.work * at(ar, pace, routes.group), 0), used.sum(1))
-    head = view.arrival[:, None] + (left[:, :1] - left)
+    head = view.arrival[:, None] + xp.maximum(left[:, :1] - left, 0)
     only = xp.where((groups.machine == groups.machine[:, :1]).all(axis=1), groups.machine[:, 0], -1)
     on_it = (used & (at(ar, only, routes.group) == numbers(len(view.machine_exists))[:, None, None])).reshape(
         -1, used.size
