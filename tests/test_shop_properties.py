@@ -183,7 +183,7 @@ ALL = [*itertools.product(ACTIONS, ("events", "jokers", "tenths"), (False, True)
 
 @pytest.mark.parametrize(("action", "rules", "exact", "batched", "events"), FEW if THOROUGH == 1 else ALL)
 def test_jax_and_numpy_agree_to_the_bit(action, rules, exact, batched, events):
-    shops = [random_shop(seed, most_events=events) for seed in range(24 + 2 * THOROUGH)]
+    shops = [random_shop(seed, most_events=events) for seed in range(28 + 2 * THOROUGH)]
     rules = (TIME_RULES | {"jokers": EventBased(STEPS, True, 2)})[rules]
     plain = environment(shops, 0, action=ACTIONS[action], rules=rules, exact=exact, lookahead=2.0)
     compiled, scenarios = plain.with_options(backend="jax"), [plain.adopt(shop) for shop in shops]

@@ -27,7 +27,8 @@ class Tardiness(Makespan):
     def __call__(self, scenario: Scenario, before: World, after: World, info: Info) -> Float[Array, ""]:
         ar, old, new = self.kernel.arithmetic, self.kernel.view(scenario, before), self.kernel.view(scenario, after)
         # A job can be late before the first decision, which no earlier reward has counted.
-        return total(ar, ar.xp.where(before.turn.begun, old.tardiness, 0) - new.tardiness) * ~info["illegal"]
+        change = total(ar, ar.xp.where(before.turn.begun, old.tardiness, 0) - new.tardiness)
+        return ar.xp.where(info["illegal"], 0, change)
 
 
 def lower_bound(kernel: ShopKernel, view: View) -> Float[Array, ""]:
