@@ -15,7 +15,7 @@ MAX_MACHINES = 1000
 MAX_CLOCK = 2**18  # in mean operations, each of which float32 then still cuts into 32 parts
 LEAST_AVAILABILITY = 0.1
 RARE = math.log(1e9)  # a buffer is too short for about one draw in exp(RARE)
-QUEUEING = 0.75  # measured: at full load, waiting spares this share of what an empty shop would do of a cancelled job
+QUEUEING = 0.7  # fitted to simulations: how much the mean wait counts against the work done of a cancelled job
 JOB_EVENTS = {
     Kind.TIME_CHANGE: "time_change_rate",
     Kind.ROUTE_CHANGE: "route_change_rate",
@@ -148,10 +148,17 @@ class DynamicSettings(Section):
         return math.exp(-broken / self.machines) - serviced / self.machines
 
     @property
+    def _done_if_cancelled(self) -> float:
+        """About the share of a cancelled job's work that gets done. The wait, in operations, is Sakasegawa's."""
+        scatter, count, load = self.time_variability, self.group_sizes, min(self.utilisation / self.availability, 0.95)
+        begun = (1 + (1 + scatter) / (sum(self.operations) / 2 + scatter)) / 2  # at a random moment, in an empty shop
+        wait = (self.arrival_variability + scatter) / 2 * load ** (np.sqrt(2 * count + 2) - 1) / (count * (1 - load))
+        return begun / (1 + QUEUEING * float(wait.mean()))
+
+    @property
     def outlook(self) -> Outlook:
         operations, scatter, load = sum(self.operations) / 2, self.time_variability, self.utilisation
-        begun = (1 + (1 + scatter) / (operations + scatter)) / 2  # of a job's work, at a random moment in an empty shop
-        done = 1 - self.rate(Kind.CANCELLATION) * (1 - begun * (1 - QUEUEING * min(load / self.availability, 1) ** 2))
+        done = 1 - self.rate(Kind.CANCELLATION) * (1 - self._done_if_cancelled)
         gap = operations * self.mean_time * done / (load * self.speed.sum())
         longest = self.operations[1] * self.mean_time * math.sqrt(1 + scatter) / self.speed.min()
         queue = gap * load * math.sqrt(self.jobs * (self.arrival_variability + scatter + 1))
