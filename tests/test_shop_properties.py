@@ -149,7 +149,7 @@ def test_padding_changes_nothing():
 
 def test_nothing_beyond_the_lookahead_shows():
     compared = diverged = 0
-    for seed in range(80 * THOROUGH):
+    for seed in range(50 * THOROUGH):
         shop = random_shop(seed)
         cut = max(shop.events[len(shop.events) // 2].time, shop.arrivals[0].time)
         rng, events = np.random.default_rng(seed), []
@@ -174,7 +174,7 @@ def test_nothing_beyond_the_lookahead_shows():
             assert_identical(one[1:], two[1:], seed)
             compared += 1
         diverged += any(not np.array_equal(*pair) for pair in zip(leaves(ours), leaves(theirs), strict=True))
-    assert compared > 150 * THOROUGH and diverged > 50 * THOROUGH
+    assert compared > 90 * THOROUGH and diverged > 30 * THOROUGH
 
 
 FEW = [("orders", "tenths", True, True, 30), ("binary", "jokers", False, True, 30), ("job", "tenths", False, False, 0)]

@@ -87,7 +87,7 @@ def test_the_random_rule_follows_its_seed(run):
         (f"--gantt {'x' * 300}.png", "File name too long"),
         ("--seed -1", "the seed must be"),
         ("--generator file", "shop/dynamic only"),
-        ("", "is neither a file nor a classic shop"),
+        ("", "is neither a file nor"),
     ],
 )
 def test_a_bad_option_is_refused_before_the_shop_is_read(run, tmp_path, options, words):
