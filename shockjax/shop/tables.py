@@ -10,6 +10,7 @@ from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.types import Array, Bool, Int, Tree
 
 FEW = 4
+LONGEST_QUICK_ROW = 32  # XLA reduces longer ones in slow windows
 
 
 def numbers(count: int) -> Int[Array, " count"]:
@@ -64,7 +65,7 @@ def put_each(ar: Arithmetic, columns: Any, index: Any, values: Iterable[Array], 
 def first(ar: Arithmetic, flags: Bool[Array, " items"]) -> Int[Array, ""]:
     """The first true entry, or -1."""
     count = len(flags)
-    found = ar.xp.where(flags, numbers(count), count).min()
+    found = least(ar, numbers(count), flags, count)
     return ar.xp.where(found < count, found, -1)
 
 
@@ -79,10 +80,15 @@ def total(ar: Arithmetic, values: Array) -> Array:
 
 def _extreme(ar: Arithmetic, values: Array, which: str) -> Array:
     """Floats from 0 up are ordered as their bits are, and XLA compares whole numbers many times faster."""
-    if not ar.jax or values.dtype.kind != "f":
+    if not ar.jax:
         return getattr(values, which)(axis=-1)
     cast = ar.jax.lax.bitcast_convert_type
-    return cast(getattr(cast(values, f"int{values.dtype.itemsize * 8}"), which)(axis=-1), values.dtype)
+    bits = cast(values, f"int{values.dtype.itemsize * 8}")
+    while (count := bits.shape[-1]) > LONGEST_QUICK_ROW:  # fold it in four; the last part may overlap
+        width = -(-count // 4)
+        parts = (bits[..., start : start + width] for start in (0, width, 2 * width, count - width))
+        bits = reduce(getattr(ar.xp, f"{which}imum"), parts)
+    return cast(getattr(bits, which)(axis=-1), values.dtype)
 
 
 def least(ar: Arithmetic, times: Array, among: Array = None, otherwise: Any = np.inf) -> Array:
