@@ -147,7 +147,7 @@ def apply_next(ar: Arithmetic, scenario: Scenario, world: World, past: Disruptio
     if ar.jax or rerouted:
         booking = Bookings(*(at(ar, column, changed) for column in world.bookings))._replace(end=planned_end)
         route = Routes(*(at(ar, table, changed) for table in routes))
-        route = _changed_route(ar, scenario, route, booking, event, happens)
+        route = ar.when(rerouted, lambda old: _changed_route(ar, scenario, old, booking, event, happens), route)
         routes = put_each(ar, routes, changed, route, rerouted)
         upcoming = with_upcoming(ar, upcoming, routes, changed, booking.operation, rerouted)
     jobs = Jobs(
