@@ -99,10 +99,11 @@ def _sweep(
     def mended(event: Event) -> float:
         return float(facts.real(event.time + event.value))
 
-    edges = {time for row in (*work, *windows) for time in (row.start, row.end)}
+    breakdowns, services = ([window for window in windows if window.breakdown == kind] for kind in (True, False))
+    shown: tuple[Sequence[Stretch | Window], ...] = (work, breakdowns, services)
+    edges = {time for rows in shown for row in rows for time in (row.start, row.end)}
     times = sorted(edges | {event.time for event in events} | set(map(mended, events)))
-    by_kind = ([window for window in windows if window.breakdown == kind] for kind in (True, False))
-    states = zip(times, [*times[1:], math.inf], *(_covered(rows, times) for rows in (work, *by_kind)), strict=True)
+    states = zip(times, [*times[1:], math.inf], *(_covered(rows, times) for rows in shown), strict=True)
     coming, starting, maintenance = deque(events), deque(work), Maintenance(facts)
     broken_until, running = 0.0, Stretch(0, 0, 0, 0.0, 0.0, False)
     for time, until, works, shown_broken, shown_serviced in states:
