@@ -197,7 +197,7 @@ class DynamicShops(RandomShops):
         rounding = 1 - (len(places) + 16) * 2.0**-23  # more than a float32 clock can lose on the way there
         time: dict[Kind, Array] = {}
         for kind in JOB_EVENTS:
-            head = xp.where(places < step.get(kind, length)[:, None], quickest, 0).sum(axis=1)
+            head = xp.where(places < xp.expand_dims(step.get(kind, length), 1), quickest, 0).sum(axis=1)
             time[kind] = xp.maximum((plans.arrival + moment[kind] * head) * rounding, plans.arrival)
 
         replaced = rerouted & (time[Kind.ROUTE_CHANGE] < time[Kind.TIME_CHANGE])
