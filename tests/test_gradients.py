@@ -9,12 +9,15 @@ import pytest
 from jax.tree_util import Partial
 
 import shockjax
+from shockjax.core.files import data_folder
+from shockjax.core.trees import take
 from shockjax.learn.evolution import Evolution, EvolutionConfig
 from shockjax.learn.gradient import Gradient, GradientConfig
 from shockjax.learn.runs import load_run
 from shockjax.learn.training import SupplyDomain
+from shockjax.supply.scenario_files import calm_scenario
 from shockjax.supply.softening import Softened
-from tests.helpers import DATA, made
+from tests.helpers import DATA, made, network_json, unusual, written
 
 PULSES = {"action": "pulses", "observation": "graph", "backend": "numpy"}
 
@@ -111,6 +114,20 @@ def test_the_dearest_good_takes_a_shared_edge_first():
     action[[dear, cheap]] = 0.75, 1
     flows = env.action(scenario, world, action).flows[[dear, cheap]]
     np.testing.assert_allclose(flows / scenario.outlook.capacity[0, layout.edge.of[dear]], [0.75, 0.25], rtol=1e-5)
+
+
+def test_a_graph_policy_plays_networks_unlike_the_built_in_ones(tmp_path):
+    generator = made("tiny", **PULSES).task.settings.model_dump(mode="json")
+    odd = shockjax.make(
+        written(tmp_path, unusual(network_json("tiny"), "industrial_first")), generator=generator, **PULSES
+    )
+    for env in (odd, shockjax.make(data_folder() / "examples" / "corner-shop.json", **PULSES)):
+        policy, scenario = load_run(DATA / "policy-v2.npz", env)[1], env.adopt(calm_scenario(env.task))
+        played = shockjax.rollout(
+            env, lambda obs, policy=policy: np.asarray(policy(obs)), scenario, keep=lambda *step: step[1]
+        )
+        assert env.observation_space.contains(take(played.kept, 5)) and played.kept["whole_week"].all()
+        assert played.info["served"].any() and not played.info["invalid"].any()
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from shockjax.core.types import Array, Float, Int, Tree
 BACKENDS = ("jax", "numpy")
 UNTHREADED_PRODUCT = 2**18  # multiplications; OpenBLAS gives more to threads, 50 times slower on a busy machine
 PRICE_GRID = 2.0**-30  # cents per unit
+LEAST_DIVISOR = 1e-15  # in float32 a smaller one counts as zero: a derivative divides by its square
 GRID_BITS = 50  # three short of float64's, so that the rounded shares of a limit never add up to more than it
 
 
@@ -82,7 +83,7 @@ class Arithmetic:
 
     def divide(self, above: Array, below: Array) -> Array:
         """A quotient whose divisor counts as one where it is zero, so that neither it nor its gradient is NaN."""
-        usable = below > 0
+        usable = below > (0 if self.exact else LEAST_DIVISOR)
         if self.exact:  # tie the divisor to what it divides: XLA also multiplies by one that a whole batch shares
             usable = usable & ~self.xp.isnan(above)
         below = self.xp.where(usable, below, 1)

@@ -37,7 +37,8 @@ def _dearest_first(ar: Any, layout: Any, now: Any, stock: Array, most: Array, sh
     """Each share of the most. On a shared edge, cheaper goods get the room that the dearest leaves."""
     xp, first = ar.xp, ar.xp.where(layout.gives_way, 0, most * share)
     asked = ar.total(first, layout.origin)
-    sent = first * xp.where(asked > stock, stock / xp.where(asked > stock, asked, 1), 1)[layout.origin.of]
+    short = asked > stock + 1e-9
+    sent = first * xp.where(short, stock / xp.where(short, asked, 1), 1)[layout.origin.of]
     room = xp.maximum(ar.real(now.capacity) - ar.total(sent, layout.edge), 0)[layout.edge.of]
     return xp.where(layout.gives_way, xp.minimum(most, room) * share, first)
 
