@@ -7,7 +7,7 @@ from shockjax.core.middleware import Rules
 from shockjax.core.rollout import rollout
 from shockjax.core.trees import stack
 from shockjax.kit.episode_set import CPU_BUDGET_S, EpisodeSet
-from shockjax.kit.export import export_submission
+from shockjax.kit.planners import export_submission, planner
 from shockjax.kit.quick import NAIVE_REPLICATIONS, QUICK, QUICK_EPISODES
 from shockjax.kit.results import Comparison, Score
 from shockjax.kit.summary import evaluate, report
@@ -46,6 +46,7 @@ __all__ = [
     "export_submission",
     "load_agent_class",
     "make",
+    "planner",
     "play_container",
     "play_isolated",
     "replay",

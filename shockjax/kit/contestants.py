@@ -35,6 +35,7 @@ from shockjax.supply.scenario_files import calm_scenario
 
 AGENTS_REGIME = "standard"
 CONFIG_KEYS = ("static", "regime", "T", "policy_seed", "layout", "release_modes", "spaces")
+PLANNER_FILE = "planner.json"
 EPISODES_A_JOB = 16  # at most
 
 
@@ -94,6 +95,11 @@ def is_run(path: PathLike) -> bool:
     return (path / POLICY_FILE).is_file()
 
 
+def is_planner(path: PathLike) -> bool:
+    """Whether this is a folder with a planner's settings, and not a submission."""
+    return os.path.isfile(Path(path, PLANNER_FILE)) and not os.path.lexists(Path(path, AGENT_FILE))
+
+
 class _Watched(dict):
     """An observation that notes which keys are asked for."""
 
@@ -148,6 +154,12 @@ def open_contestant(
         policy = scored
     elif not isinstance(scored, str | os.PathLike):
         policy = scored if _is_policy(scored, partial(env, regime)) else None
+    elif is_planner(scored):
+        from shockjax.kit.planners import planner
+
+        if isolated:
+            raise InputError(f"{scored} holds a planner's settings: export it, and isolate the zip")
+        scored = planner(scored)
     elif is_run(scored):
         from shockjax.learn.runs import load_run
 

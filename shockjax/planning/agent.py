@@ -1,0 +1,95 @@
+"""A planner as a ShockBench agent."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.errors import SolverError
+from ..core.linear import Hint, Solver
+from ..portable.agent import read_tables
+from .forecast import Forecaster
+from .pulses import PulsedWindow, Schedule
+from .sight import Sight
+from .window import Window
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from shockjax.core.types import Array, Bool, Float
+
+STRIDE = 6  # the window's end moves so many weeks at a time, since each move is much work for the solver
+SHORTEST_REST = 4  # weeks; fewer join the window
+STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
+
+
+def read_network(file: Any) -> SimpleNamespace:
+    """A network's tables from an archive, which holds a slice as its two ends."""
+    net = read_tables(file)
+    for part in (net.stocks, net.lines, net.routes):
+        ends = {name: value for name, value in vars(part).items() if hasattr(value, "stop")}
+        vars(part).update({name: slice(value.start, value.stop) for name, value in ends.items()})
+    return net
+
+
+class Planner:
+    """Plans the coming weeks and plays the first. `net` has the network's tables, and `settings` a planner's."""
+
+    def __init__(self, config: Mapping[str, Any], net: Any, settings: Any) -> None:
+        self.net, self.settings, self.modes = net, settings, config["release_modes"]
+        self.sight, self.forecaster = Sight(net, config), Forecaster(net, settings.recovery)
+        self.hint: Hint | None = None
+        self.schedule: list[Bool[Array, " grids"]] = []
+        self.busy = np.zeros(len(net.lines.fab_capacity), bool)
+        self.week, self.generation = -1, net.grids.generation
+
+    def act(self, observation: Mapping[str, Array]) -> dict[str, Array]:
+        net, settings, now = self.net, self.settings, self.sight.present(observation)
+        before, self.week = self.week, int(observation["week"][0]) - 1
+        if self.week != before + 1:
+            self.hint = None
+        if self.hint is None or not np.allclose(now.generation, self.generation):
+            self.schedule, self.generation = [], now.generation
+
+        weeks, single = net.weeks - self.week, settings.window + -self.week % STRIDE
+        bans = self.sight.coming_bans(observation, weeks if weeks - single <= SHORTEST_REST else single + 1)
+        ahead = self.forecaster.expect(now, observation["demand_forecast.qty"], bans, self.week)
+        start = net, ahead, self.sight.held(observation), weeks, settings
+        self.plan = PulsedWindow(*start, self.busy) if settings.whole_weeks else Window(*start)
+        hint, self.hint = self.hint, None
+        try:
+            self.values = self._solve(hint and self._a_week_on(hint))
+        except SolverError:
+            self.values = self._solve(None)
+        return self.orders(0)
+
+    def _a_week_on(self, hint: Hint) -> Hint:
+        """Last week's solution for this week's periods. Weeks that are new take after the last single one."""
+        last = len(hint.rows[0]) - 1
+        periods = np.minimum(np.arange(self.plan.periods) + 1, last - 1)
+        periods[-1] = last
+        return Hint(*([block[periods] for block in blocks] for blocks in hint))
+
+    def _solve(self, hint: Hint | None) -> Float[Array, " columns"]:
+        program = self.plan.program
+        solver = Solver(program, "the plan", hint, int(STEPS_A_ROW * len(program.row_lower)))
+        if isinstance(self.plan, PulsedWindow):
+            schedule = Schedule(self.plan, solver, self.schedule)
+            values, self.schedule = schedule.settle(), schedule.weeks[1:]
+            self.busy = self.plan.busy(values)
+        else:
+            values = solver.solve()
+        self.hint = solver.hint()
+        return values
+
+    def orders(self, period: int) -> dict[str, Array]:
+        """The action that the latest plan has for a week. Tankers leave a strait only when the plan says so."""
+        net, cargo, sent = self.net, self.net.overrides.cargo, np.zeros(len(self.net.routes.edge))
+        sent[net.places.used] = np.maximum(self.values[self.plan.sent[period]], 0)
+        sent[self.plan.week.banned[period]] = 0
+        steered = sent[net.overrides.route.of]
+        moving = np.bincount(cargo.of, steered, cargo.size) > 0
+        mode = np.where(moving, self.modes["override"], self.modes["hold"])
+        return {"flows": sent[net.routes.slots], "override_qty": steered, "release_mode": mode}
