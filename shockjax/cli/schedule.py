@@ -1,16 +1,19 @@
 """The command `schedule`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from shockjax.cli import shared
+from shockjax.core.errors import InputError
+from shockjax.core.rollout import Policy
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.generator import GENERATORS
 from shockjax.shop.solving import Solution, chart_format, solve
 
 SHOP_HELP = "An instance file, a dsbx run, a saved scenario, or a name such as shop/ta01 or shop/dynamic."
+RULE_HELP = f"The dispatching rule: {', '.join(RULES)}. The default is spt."
 
 
 def _summary(policy: str, solution: Solution) -> str:
@@ -33,23 +36,40 @@ def _summary(policy: str, solution: Solution) -> str:
     return "\n".join(lines)
 
 
+def _chosen(rule_name: str | None, run: Path | None, samples: int | None) -> tuple[Policy, str, dict[str, Any]]:
+    """The policy, its title, and its entries in the JSON."""
+    if run is None:
+        if samples is not None:
+            raise InputError("--samples draws from a trained policy: name its folder with --policy")
+        chosen = rule("spt" if rule_name is None else rule_name)
+        return chosen, chosen.name, {"rule": chosen.name}
+    if rule_name is not None:
+        raise InputError("choose either --rule or --policy")
+    from shockjax.learn.shop_runs import load_shop_policy
+
+    title = f"{run}, best of {samples} samples," if samples else str(run)
+    return load_shop_policy(run), title, {"policy": str(run), "samples": samples}
+
+
 def schedule(
     path: Annotated[str, typer.Argument(metavar="PATH", help=SHOP_HELP)],
-    rule_name: Annotated[str, typer.Option("--rule", help=f"The dispatching rule: {', '.join(RULES)}.")] = "spt",
+    rule_name: Annotated[str | None, typer.Option("--rule", help=RULE_HELP)] = None,
+    run: Annotated[Path | None, typer.Option("--policy", help="A trained policy's folder, in place of a rule.")] = None,
+    samples: Annotated[int | None, typer.Option(help="Keep the best of so many samples of the policy.")] = None,
     gantt: Annotated[Path | None, typer.Option(help="Write a Gantt chart to this .png, .svg or .pdf file.")] = None,
-    seed: Annotated[int, typer.Option(help="Draws a generated shop, and the random rule's lots.")] = 0,
+    seed: Annotated[int, typer.Option(help="Draws a generated shop, and the lots of samples and the random rule.")] = 0,
     generator: shared.Generator = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Schedule a job shop, and check the result."""
-    policy = rule(rule_name)
+    policy, title, facts = _chosen(rule_name, run, samples)
     if gantt is not None:
         chart_format(gantt)
-    if path.lower() in GENERATORS:
+    if run or path.lower() in GENERATORS:
         shared.keep_compiled_code()
-    solution = solve(path, policy, seed=seed, generator=generator)
-    text = _summary(policy.name, solution)
+    solution = solve(path, policy, seed=seed, samples=samples, generator=generator)
+    text = _summary(title, solution)
     if gantt is not None:
-        solution.gantt(gantt, f"{policy.name} on {solution.instance.name}")
+        solution.gantt(gantt, f"{title} on {solution.instance.name}")
         text += f"\n  the chart is in {gantt}"
-    shared.show({"rule": policy.name, "seed": seed} | solution.as_dict(), text, as_json)
+    shared.show(facts | {"seed": seed} | solution.as_dict(), text, as_json)

@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shockjax.cli import shared
+from shockjax.cli.shop_training import train_shop
 from shockjax.core.errors import InputError
 from shockjax.core.files import Model, read_json, validate, write_json
 from shockjax.registry import make
 from shockjax.scoring.episode_sets import check_episodes
 from shockjax.scoring.evaluation import score_all
+from shockjax.shop.env import ShopEnv
 from shockjax.supply.env import SupplyEnv
-from shockjax.supply.information.regimes import DEFAULT_REGIME
 
 if TYPE_CHECKING:
     from shockjax.learn.journal import Row
     from shockjax.learn.loop import Checkpoint, Domain, Method, Training
+
+ENV_HELP = f"{shared.ENV_HELP} Or a shop: shop/classic, shop/dynamic, a name such as shop/ft06, or a file."
 
 
 def settings_of(model: type[Model], file: Path | None, **options: Any) -> Model:
@@ -67,7 +70,7 @@ def follow(
 
 
 def train(
-    env_name: Annotated[str, typer.Argument(metavar="ENV", help=shared.ENV_HELP)],
+    env_name: Annotated[str, typer.Argument(metavar="ENV", help=ENV_HELP)],
     method: Annotated[str, typer.Option(help="ppo, gradient (through the simulator) or evolution.")] = "ppo",
     earlier: Annotated[Path | None, typer.Option("--from", help="A run whose policy to start from.")] = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default, a new one under runs/.")] = None,
@@ -77,7 +80,7 @@ def train(
     config: Annotated[Path | None, typer.Option(help="A JSON file of the method's settings.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint in --out.")] = False,
     episodes: shared.Episodes = "dev",
-    regime: Annotated[str, typer.Option(help="The information regime. The server's is standard.")] = DEFAULT_REGIME,
+    regime: Annotated[str | None, typer.Option(help="The information regime. The server's is standard.")] = None,
     intensity: shared.Intensity = None,
     generator: shared.Generator = None,
     devices: Annotated[int | None, typer.Option(help="Devices to make of the CPU's cores.")] = None,
@@ -103,6 +106,10 @@ def train(
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
     env, (learner, model) = make(env_name, regime=regime, intensity=intensity, generator=generator), METHODS[method]
+    if isinstance(env, ShopEnv):
+        if method != "ppo" or earlier or coordinator:
+            raise InputError("a shop trains with PPO, from new weights, in one process")
+        return train_shop(env, config, out, resume, episodes, as_json, steps=steps, seed=seed, seeds=seeds)
     settings = settings_of(model, config, steps=steps, seed=seed, seeds=seeds)
     check_episodes(episodes)
     domain = SupplyDomain(env, settings, load_run(earlier, env)[1] if earlier else None)

@@ -1,10 +1,11 @@
 """PPO, with the rollout and the update compiled as one function.
 
 Most of an episode's cost is the scenario's doing. So each scenario is played by several copies of the policy, and
-rewards and values count only as they differ from the other copies' in the same week.
+rewards and values count only as they differ from the other copies' in the same step.
 """
 
-from typing import Annotated, NamedTuple
+from functools import partial
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -14,33 +15,79 @@ from pydantic import Field
 
 from shockjax.core.env import Env
 from shockjax.core.rollout import play
-from shockjax.core.types import Array, Float, Key, Tree
+from shockjax.core.types import Array, Bool, Float, Key, Tree
 from shockjax.learn.loop import Count, Share, TrainingConfig
 from shockjax.learn.policy import NeuralPolicy, Perceptron
 
 
-class PPOConfig(TrainingConfig):
+class CommonConfig(TrainingConfig):
+    """What PPO reads, whatever the distribution of actions."""
+
     copies: Annotated[int, Field(ge=2)] = 8
     hidden: tuple[Count, ...] = (128, 128)
     epochs: Count = 2
     minibatches: Count = 8
     learning_rate: Share = 1e-3  # falls to zero
-    noise: Share = 0.3  # the first deviation of an action; it is learned
     discount: Share = 1.0
     trace: Share = 0.9  # the lambda of generalised advantage estimation
     clip: Share = 0.2
 
 
+class PPOConfig(CommonConfig):
+    noise: Share = 0.3  # the first deviation of an action; it is learned
+
+
+class Distribution(Protocol):
+    """How a kind of policy explores. The policy has `weights` to learn, `replace`, and `features(obs)`."""
+
+    def first_noise(self, policy: Any) -> Tree:
+        """Parameters that are learned beside the weights."""
+
+    def draw(self, policy: Any, log_noise: Tree, obs: Tree, key: Key) -> Array: ...
+
+    def assess(self, policy: Any, log_noise: Tree, features: Tree, action: Array) -> tuple[Array, Float[Array, ""]]:
+        """The log density of each action, and a penalty for the loss. After an episode's end, all inputs are zero."""
+
+    def summary(self, features: Tree) -> Float[Array, "... copies entries"]:
+        """What the critic sees."""
+
+
+class Gaussian:
+    """Around the policy's shares, with one learned deviation for each."""
+
+    def __init__(self, noise: float) -> None:
+        self.noise = noise
+
+    def first_noise(self, policy: NeuralPolicy) -> Float[Array, " slots"]:
+        return jnp.full(policy.actor.outputs, np.log(self.noise), np.float32)
+
+    def draw(self, policy: NeuralPolicy, log_noise: Array, obs: Tree, key: Key) -> Float[Array, " slots"]:
+        noise = jax.random.normal(key, (log_noise.size + -log_noise.size % 32,), np.float32)
+        return policy.mean(policy.features(obs)) + jnp.exp(log_noise) * noise[: log_noise.size]
+
+    def assess(self, policy: NeuralPolicy, log_noise: Array, features: Array, action: Array) -> tuple[Array, Array]:
+        mean = policy.mean(features)
+        density = (-0.5 * ((action - mean) * jnp.exp(-log_noise)) ** 2 - log_noise).sum(axis=-1)
+        # Far outside [0, 1] every action is clipped alike, and nothing would ever bring the mean back.
+        return density, 0.01 * (jax.nn.relu(abs(mean - 0.5) - 0.75) ** 2).sum(axis=-1).mean()
+
+    def summary(self, features: Array) -> Array:
+        return features
+
+
 class Learner(NamedTuple):
-    policy: NeuralPolicy
+    policy: Any
     critic: Tree
-    log_noise: Float[Array, " slots"]
+    log_noise: Tree
     optimiser: Tree
 
 
 class Experience(NamedTuple):
-    features: Float[Array, "*moments copies features"]
-    action: Float[Array, "*moments copies slots"]
+    """Each field's first axes are moments and copies."""
+
+    features: Tree
+    action: Array
+    played: Bool[Array, "*moments copies"]
     log_density: Float[Array, "*moments copies"]
     advantage: Float[Array, "*moments copies"]
     target: Float[Array, "*moments copies"]
@@ -48,10 +95,6 @@ class Experience(NamedTuple):
 
 def _relative(values: Float[Array, "... copies"]) -> Float[Array, "... copies"]:
     return values - values.mean(axis=-1, keepdims=True)
-
-
-def _log_density(action: Array, mean: Array, log_noise: Array) -> Float[Array, " *batch"]:
-    return (-0.5 * ((action - mean) * jnp.exp(-log_noise)) ** 2 - log_noise).sum(axis=-1)
 
 
 def advantages(
@@ -65,8 +108,10 @@ def advantages(
 
 
 class PPO:
-    def __init__(self, env: Env, config: PPOConfig) -> None:
-        self.env, self.config = env, config
+    """An episode counts as `env.horizon` steps, even if it ends sooner. `PPOConfig` needs no `distribution`."""
+
+    def __init__(self, env: Env, config: Any, distribution: Distribution | None = None) -> None:
+        self.env, self.config, self.distribution = env, config, distribution or Gaussian(config.noise)
         self.steps_per_update = config.scenarios * config.copies * env.horizon
         self.updates = -(-config.steps // self.steps_per_update)
         self.minibatches = min(config.minibatches, config.scenarios * env.horizon)
@@ -75,44 +120,45 @@ class PPO:
         self.critic = Perceptron(config.hidden, 1)
         self.update = jax.jit(self._update)
 
-    def start(self, policy: NeuralPolicy, key: Key) -> Learner:
-        critic = jax.jit(self.critic.init)(key, policy.centre)
-        log_noise = jnp.full(policy.actor.outputs, np.log(self.config.noise), np.float32)
+    def start(self, policy: Any, key: Key) -> Learner:
+        def first_critic(key: Key) -> Tree:
+            obs = jax.vmap(self.env.observation_space.sample)(key[None])
+            return self.critic.init(key, self.distribution.summary(policy.features(obs)))
+
+        critic, log_noise = jax.jit(first_critic)(key), self.distribution.first_noise(policy)
         return Learner(policy, critic, log_noise, self.optimiser.init((policy.weights, critic, log_noise)))
 
-    def _value(self, critic: Tree, features: Float[Array, "... copies features"]) -> Float[Array, "... copies"]:
-        return _relative(self.critic.apply(critic, features)[..., 0])  # type: ignore[call-overload]
+    def _value(self, critic: Tree, features: Tree, played: Bool[Array, "... copies"]) -> Float[Array, "... copies"]:
+        value = self.critic.apply(critic, self.distribution.summary(features))[..., 0]  # type: ignore[call-overload]
+        return _relative(jnp.where(played, value, 0) if self.env.ends_early else value)
 
     def _experience(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Experience, Float[Array, ""]]:
         policy, config = learner.policy, self.config
+        explore = partial(self.distribution.draw, policy, learner.log_noise)
 
-        def explore(obs: Tree, key: Key) -> Array:
-            noise = jax.random.normal(key, (learner.log_noise.size + -learner.log_noise.size % 32,), np.float32)
-            return policy.mean(policy.features(obs)) + jnp.exp(learner.log_noise) * noise[: learner.log_noise.size]
-
-        def episode(scenario: Tree, key: Key) -> tuple[Array, Array, Array]:
-            played = play(
+        def episode(scenario: Tree, key: Key) -> tuple[Array, Array, Tree, Array]:
+            result = play(
                 self.env, explore, scenario, key, lambda state, obs, action, step: (policy.features(obs), action)
             )
-            return played.reward, *played.kept
+            return result.reward, result.played, *result.kept
 
         keys = jax.random.split(key, config.scenarios * config.copies).reshape(config.scenarios, config.copies)
-        reward, features, action = jax.vmap(jax.vmap(episode, (None, 0), 1), (0, 0), 1)(scenarios, keys)
-        gain, value = _relative(reward), self._value(learner.critic, features)
+        reward, played, features, action = jax.vmap(jax.vmap(episode, (None, 0), 1), (0, 0), 1)(scenarios, keys)
+        gain, value = _relative(reward), self._value(learner.critic, features, played)
         advantage = advantages(gain / (gain.sum(axis=0).std() + 1e-12), value, config.discount, config.trace)
-        density = _log_density(action, policy.mean(features), learner.log_noise)
-        experience = Experience(features, action, density, advantage / (advantage.std() + 1e-12), advantage + value)
+        density, _ = self.distribution.assess(policy, learner.log_noise, features, action)
+        scaled = advantage / (advantage.std() + 1e-12)
+        experience = Experience(features, action, played, density, scaled, advantage + value)
         return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:]), experience), reward.sum(axis=0).mean()
 
-    def _loss(self, trained: tuple[Tree, Tree, Array], policy: NeuralPolicy, batch: Experience) -> Float[Array, ""]:
+    def _loss(self, trained: tuple[Tree, Tree, Tree], policy: Any, batch: Experience) -> Float[Array, ""]:
         weights, critic, log_noise = trained
-        mean = policy.replace(weights=weights).mean(batch.features)  # type: ignore[attr-defined]
-        ratio = jnp.exp(jnp.minimum(_log_density(batch.action, mean, log_noise) - batch.log_density, 5))
+        policy = policy.replace(weights=weights)
+        density, penalty = self.distribution.assess(policy, log_noise, batch.features, batch.action)
+        ratio = jnp.exp(jnp.minimum(density - batch.log_density, 5))
         clipped = jnp.clip(ratio, 1 - self.config.clip, 1 + self.config.clip)
         gain = jnp.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
-        # Far outside [0, 1] every action is clipped alike, and nothing would ever bring the mean back.
-        astray = (jax.nn.relu(abs(mean - 0.5) - 0.75) ** 2).sum(axis=-1).mean()
-        return -gain + ((self._value(critic, batch.features) - batch.target) ** 2).mean() + 0.01 * astray
+        return -gain + ((self._value(critic, batch.features, batch.played) - batch.target) ** 2).mean() + penalty
 
     def _update(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Learner, Float[Array, ""]]:
         """Play the scenarios and learn from them. Also returns the mean return of those episodes."""
@@ -124,7 +170,7 @@ class PPO:
             slope = jax.grad(self._loss)(trained, learner.policy, jax.tree.map(lambda rows: rows[moments], experience))
             change, optimiser = self.optimiser.update(slope, learner.optimiser)
             weights, critic, log_noise = optax.apply_updates(trained, change)
-            return Learner(learner.policy.replace(weights=weights), critic, log_noise, optimiser), None  # type: ignore[attr-defined]
+            return Learner(learner.policy.replace(weights=weights), critic, log_noise, optimiser), None
 
         moments = len(experience.action)
         shuffled = [jax.random.permutation(order, moments)[: moments - moments % self.minibatches] for order in orders]

@@ -67,16 +67,16 @@ def save_policy(folder: PathLike, env: SupplyEnv, config: Section, policy: Suppl
     write_archive(Path(folder, POLICY_FILE), "policy", VERSION, header, policy_arrays(policy))
 
 
-def _read(archive: Archive, name: str, shape: tuple[int | None, ...]) -> Array:
+def read_weights(archive: Archive, name: str, shape: tuple[int | None, ...]) -> Array:
     if not np.isfinite(values := archive.array(name, shape)).all():
         raise InputError(f"{archive.path}: {name!r} has entries that are not numbers")
-    if name.startswith("spread") and not (values > 0).all():
+    if "spread" in name and not (values > 0).all():
         raise InputError(f"{archive.path}: {name!r} has entries that are not positive")
     return values.astype(np.float32)
 
 
 def _graph_policy(archive: Archive, env: SupplyEnv) -> GraphPolicy:
-    layout, read = graph_layout(env.task), partial(_read, archive)
+    layout, read = graph_layout(env.task), partial(read_weights, archive)
     rounds, width = read("round_bias", (None, None)).shape
     weights = {name: read(name, shape) for name, shape in GraphPolicy.shapes(layout, width, rounds).items()}
     centre, spread = (
@@ -86,7 +86,7 @@ def _graph_policy(archive: Archive, env: SupplyEnv) -> GraphPolicy:
 
 
 def _perceptron(archive: Archive, env: SupplyEnv) -> NeuralPolicy:
-    fields, read = _fields(env), partial(_read, archive)
+    fields, read = _fields(env), partial(read_weights, archive)
     biases = takewhile(archive.arrays.__contains__, (f"params.Dense_{depth}.bias" for depth in count()))
     features, hidden = (sum(fields.values()),), tuple(len(read(name, (None,))) for name in biases)[:-1]
     actor, centre = Perceptron(hidden, len(env.network.slots)), read("centre", features)

@@ -14,7 +14,7 @@ from shockjax.shop.world import World
 class Choice:
     """One of `count` actions. `steps_per_start` sets the step limit."""
 
-    steps_per_start = 3
+    steps_per_start: float = 3
 
     def __init__(self, kernel: ShopKernel, count: int) -> None:
         self.kernel, self.xp, self.count = kernel, kernel.arithmetic.xp, count

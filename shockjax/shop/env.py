@@ -99,7 +99,7 @@ class ShopEnv(Env):
         shown = self.observation.shown if isinstance(self.observation, WithMask) else self.observation
         self.observation = WithMask(shown, self.action) if hasattr(self.action, "mask") else shown
         steps_per_start = getattr(self.action, "steps_per_start", Choice.steps_per_start)
-        self.horizon = self.rules.max_steps or self.sizes.starts * steps_per_start
+        self.horizon = self.rules.max_steps or int(self.sizes.starts * steps_per_start)
 
     def _halted(self, world: World, over: Bool[Array, ""]) -> World:
         return world._replace(halted=over)

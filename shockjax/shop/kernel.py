@@ -197,11 +197,17 @@ class ShopKernel:
         resumes = self.next_change(scenario, world) if tick is None else world.now + tick / 2
         earliest = xp.where(orders.wait, resumes, 0)
         started, earliest = once(self.arithmetic, (started, earliest))
-        world = self.run(scenario, self.book(scenario, world, booking._replace(possible=started)), earliest, tick=tick)
+        booking = booking._replace(possible=started)
+        world = self.run(scenario, self.book(scenario, world, booking), earliest, tick=tick)
+        return world, self.report(scenario, world, booking, illegal)
+
+    def report(self, scenario: Scenario, world: World, booking: Booking, illegal: Bool[Array, ""]) -> Info:
+        """A step's `info`. The booking's entries are -1 if it was not made."""
+        xp, (made, *entries) = self.arithmetic.xp, booking
         if world.disruption is not None:  # cancellations can leave nothing to do from the start, and no legal order
             illegal = illegal & ~self.finished(scenario, world)
-        booked = {name: xp.where(started, value, -1) for name, value in booking._asdict().items() if name != "possible"}
-        return world, booked | {"illegal": illegal, "time": world.now, "makespan": world.makespan}
+        booked = {name: xp.where(made, value, -1) for name, value in zip(Booking._fields[1:], entries, strict=True)}
+        return booked | {"illegal": illegal, "time": world.now, "makespan": world.makespan}
 
     def finished(self, scenario: Scenario, world: World) -> Bool[Array, ""]:
         return (least(self.arithmetic, world.ready_at) == np.inf) & (world.now >= world.makespan)

@@ -13,7 +13,9 @@ import numpy as np
 
 from shockjax.core.errors import InputError, ShockjaxError
 from shockjax.core.files import PathLike, write_bytes
+from shockjax.core.middleware import State
 from shockjax.core.rollout import Policy, rollout
+from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Key
 from shockjax.shop.chart import gantt
 from shockjax.shop.dispatching import Rule, rule
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 CHART_FORMATS = ("png", "svg", "pdf")
 MOST_STEPS_IN_NUMPY = 5_000  # NumPy plays these before JAX has compiled
+MOST_SAMPLES, SAMPLES_AT_ONCE = 2**20, 32
 MOST_EFFORT = 10**11  # steps times the entries of the state, which each step passes over
 
 
@@ -116,23 +119,42 @@ def _instance(shop: Any, seed: int, generator: PathLike | Mapping[str, Any] | No
     return shop if isinstance(shop, Instance) else read_instance(shop)
 
 
+def _best_of(env: ShopEnv, policy: Policy, scenario: Scenario, key: Key, samples: int) -> State:
+    """The last state of the episode with the highest return. One that was truncated comes last."""
+    import jax
+
+    size = min(samples, SAMPLES_AT_ONCE)
+    copies = tree_map(lambda leaf: np.broadcast_to(leaf, (size, *leaf.shape)), scenario)
+
+    def best(first: int) -> tuple[float, State]:
+        played = rollout(env, policy, copies, jax.random.fold_in(key, first))
+        returns = np.where(played.state.terminated, played.returns, -np.inf)[: samples - first]
+        return returns.max(), take(tree_map(np.asarray, played.state), returns.argmax())
+
+    return max(map(best, range(0, samples, size)), key=lambda pair: pair[0])[1]
+
+
 def solve(
     shop: PathLike | Instance | Scenario | Source,
     policy: str | Policy = "spt",
     *,
     seed: int = 0,
     key: Key = None,
+    samples: int | None = None,
     generator: PathLike | Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Solution:
     """Play a shop to its end in exact mode, with a rule or any policy that `rollout` takes, and check the result.
 
     The seed draws a generated shop and the lots of the random rule. A `key` goes to the policy, and `options` to
-    `ShopEnv`.
+    `ShopEnv`. With `samples`, the policy plays so often, on keys from the seed, and the best episode counts: by the
+    option `reward`, or else the policy's `objective`, or else makespan.
     """
     policy = rule(policy) if isinstance(policy, str) else policy
     if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
         raise InputError(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    if samples is not None and not (isinstance(samples, numbers.Integral) and 1 <= samples <= MOST_SAMPLES):
+        raise InputError(f"samples must be a whole number from 1 to {MOST_SAMPLES:,}, not {samples!r}")
     instance = _instance(shop, seed, generator)
     sizes = sizes_of(instance.scenario)
     steps = sizes.starts + sizes.events
@@ -143,14 +165,16 @@ def solve(
         )
     if isinstance(policy, Rule):
         options = {"backend": "numpy" if steps <= MOST_STEPS_IN_NUMPY else "jax"} | options
-        if policy.name == "random" and key is None:
-            import jax
+    if key is None and (samples or policy == Rule("random")):
+        import jax
 
-            key = jax.random.fold_in(jax.random.key(int(seed)), 1)  # apart from the key that drew the shop
+        key = jax.random.fold_in(jax.random.key(int(seed)), 1)  # apart from the key that drew the shop
 
-    env = ShopEnv(instance, **{"exact": True} | options | {"record": True})
+    env = ShopEnv(
+        instance, **{"exact": True, "reward": getattr(policy, "objective", None)} | options | {"record": True}
+    )
     scenario = env.sample(0)
-    state = rollout(env, policy, scenario, key).state
+    state = _best_of(env, policy, scenario, key, samples) if samples else rollout(env, policy, scenario, key).state
     if not state.terminated:
         raise InputError(f"the policy did not finish {instance.name}: it was truncated after {state.steps} steps")
     schedule = env.schedule(scenario, state)

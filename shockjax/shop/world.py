@@ -7,7 +7,7 @@ any amount of waiting maintenance needs no list of windows.
 from typing import NamedTuple
 
 from shockjax.core.arithmetic import Arithmetic
-from shockjax.core.types import Array, Bool, Float, Int
+from shockjax.core.types import Array, Bool, Float, Int, Tree
 from shockjax.shop.scenario import Jobs, Routes, Scenario
 from shockjax.shop.tables import at, put_each
 
@@ -76,6 +76,7 @@ class Turn(NamedTuple):
     declines: Int[Array, ""]  # in a row
     accepted: Bool[Array, ""]  # anything since the last wait
     jokers_used: Int[Array, ""]
+    notes: Tree = None  # for rules that remember more
 
 
 class World(NamedTuple):
