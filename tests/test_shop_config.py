@@ -102,7 +102,7 @@ def test_a_file_names_parts_once_they_are_registered(configured, monkeypatch):
         monkeypatch.setitem(shop.ShopEnv.named_parts, role, dict(shop.ShopEnv.named_parts[role]))
     assert shop.register("reward", Toll) is Toll and shop.register("rules", Patient, "calm")
     env = configured(text + "reward_factory: {toll: {price: 2, copy: 2}}")
-    assert env.rules == Patient(3, patience=4) and declining(env).returns == -12
+    assert env.rules == Patient(4, max_steps=3) and declining(env).returns == -12
     assert shockjax.make("shop/ft06", rules="calm", backend="numpy").rules == Patient()
     with pytest.raises(InputError, match="price: Field required"):
         configured(text)

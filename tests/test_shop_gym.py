@@ -23,7 +23,8 @@ PAIR = [
 
 @cache
 def pair(backend):
-    return shockjax.make(PAIR, rules=EventBased(None, True, 1), record=True, backend=backend)
+    rules = EventBased(truncation_active=True, truncation_joker=1)
+    return shockjax.make(PAIR, rules=rules, record=True, backend=backend)
 
 
 @cache

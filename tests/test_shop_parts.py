@@ -115,7 +115,7 @@ def test_jobshoplabs_observation_and_reward_by_hand():
 
 
 def test_a_fixed_increment_stops_only_at_its_multiples():
-    env = shockjax.make(TWO_JOBS, backend="numpy", action="binary", rules=FixedIncrement(increment=2.5))
+    env = shockjax.make(TWO_JOBS, backend="numpy", action="binary", rules=FixedIncrement(2.5))
     steps = list(played(env, [0, 0, 1, 1, 1, 1]))
     assert [step.info["time"] for step in steps] == [0, 2.5, 7.5, 7.5, 10, 15]
     assert steps[-1].terminated
@@ -158,3 +158,9 @@ def test_what_does_not_fit_is_refused():
     with pytest.raises(shockjax.InputError, match="exact=True"):
         shockjax.make(Instance.of_jobs("long", [[{0: 2**24}, {0: 1}]], 1), backend="numpy")
     assert [step.info["illegal"] for step in played(env, [0.5, np.nan, -1, 7, 2**40, 0.0])] == [True] * 5 + [False]
+
+
+@pytest.mark.parametrize("rules", [type("Own", (shockjax.Rules,), {}), {"max_steps": 3}])
+def test_rules_that_keep_no_turn_are_refused(rules):
+    with pytest.raises(shockjax.InputError, match="EventBased, FixedIncrement or a subclass"):
+        shockjax.make(TWO_JOBS, backend="numpy", rules=rules)

@@ -24,9 +24,9 @@ THOROUGH = int(os.environ.get("SHOCKJAX_THOROUGH", 1))
 ACTIONS = {"orders": RawOrders, "job": "job", "job_and_machine": "job_and_machine", "binary": "binary"}
 STEPS = 2000
 TIME_RULES = {
-    "events": EventBased(STEPS),
-    "ones": FixedIncrement(STEPS),
-    "tenths": FixedIncrement(STEPS, increment=0.7),
+    "events": EventBased(max_steps=STEPS),
+    "ones": FixedIncrement(max_steps=STEPS),
+    "tenths": FixedIncrement(0.7, max_steps=STEPS),
 }
 
 
@@ -116,7 +116,8 @@ def test_an_illegal_action_changes_nothing_but_the_jokers():
     truncated = 0
     for seed in range(80 * THOROUGH):
         shop, active = random_shop(seed), bool(seed % 4)
-        env = environment(shop, seed, rules=(EventBased, FixedIncrement)[seed // 4 % 2](STEPS, active, seed % 5))
+        limits = {"max_steps": STEPS, "truncation_active": active, "truncation_joker": seed % 5}
+        env = environment(shop, seed, rules=(EventBased, FixedIncrement)[seed // 4 % 2](**limits))
         (state, obs), rows = random_episode(env, env.sample(0), seed)
         for _, legal, step in rows:
             assert step.info["illegal"] != legal, seed
@@ -184,7 +185,7 @@ ALL = [*itertools.product(ACTIONS, ("events", "jokers", "tenths"), (False, True)
 @pytest.mark.parametrize(("action", "rules", "exact", "batched", "events"), FEW if THOROUGH == 1 else ALL)
 def test_jax_and_numpy_agree_to_the_bit(action, rules, exact, batched, events):
     shops = [random_shop(seed, most_events=events) for seed in range(28 + 2 * THOROUGH)]
-    rules = (TIME_RULES | {"jokers": EventBased(STEPS, True, 2)})[rules]
+    rules = (TIME_RULES | {"jokers": EventBased(max_steps=STEPS, truncation_active=True, truncation_joker=2)})[rules]
     plain = environment(shops, 0, action=ACTIONS[action], rules=rules, exact=exact, lookahead=2.0)
     compiled, scenarios = plain.with_options(backend="jax"), [plain.adopt(shop) for shop in shops]
     episodes = [random_episode(plain, scenario, seed) for seed, scenario in enumerate(scenarios)]

@@ -108,7 +108,7 @@ def test_solve_takes_any_policy_and_a_padded_scenario():
 
 def test_solve_refuses_what_it_cannot_finish_or_vouch_for(monkeypatch):
     with pytest.raises(InputError, match="truncated after 5 steps"):
-        solve("shop/ft06", rules=EventBased(5))
+        solve("shop/ft06", rules=EventBased(max_steps=5))
     spoilt = solve("shop/ft06").schedule._replace(makespan=1)
     monkeypatch.setattr(ShopEnv, "schedule", lambda *_: spoilt)
     with pytest.raises(ShockjaxError, match=r"fails its check.*the makespan is 1,"):

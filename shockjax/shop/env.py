@@ -95,7 +95,9 @@ class ShopEnv(Env):
     def _install(self, parts: Mapping[str, Any]) -> None:
         super()._install(parts)
         if type(self.rules) is Rules:
-            self.rules = EventBased(self.rules.max_steps)
+            self.rules = EventBased(max_steps=self.rules.max_steps)
+        if not isinstance(self.rules, EventBased):  # only these keep the turn, which offers and rewards read
+            raise InputError(f"a shop's rules are EventBased, FixedIncrement or a subclass, not {self.rules!r:.80}")
         shown = self.observation.shown if isinstance(self.observation, WithMask) else self.observation
         self.observation = WithMask(shown, self.action) if hasattr(self.action, "mask") else shown
         steps_per_start = getattr(self.action, "steps_per_start", Choice.steps_per_start)

@@ -1,7 +1,7 @@
 """Time and termination, with JobShopLab's offers and jokers."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from shockjax.core.errors import InputError
 from shockjax.core.middleware import Info, Rules
@@ -12,7 +12,7 @@ from shockjax.shop.tables import greatest, numbers, total
 from shockjax.shop.world import Turn, World
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EventBased(Rules):
     """The clock jumps to the next moment at which an operation is ready. Declining the last offer is a wait.
 
@@ -21,9 +21,10 @@ class EventBased(Rules):
     `max_time_fct` times the sum of the last arrival and the times of all operations.
     """
 
+    max_steps: int | None = None
     truncation_active: bool = False
     truncation_joker: int = 5
-    max_time_fct: float | None = field(default=None, kw_only=True)
+    max_time_fct: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
