@@ -164,3 +164,12 @@ def test_what_does_not_fit_is_refused():
 def test_rules_that_keep_no_turn_are_refused(rules):
     with pytest.raises(shockjax.InputError, match="EventBased, FixedIncrement or a subclass"):
         shockjax.make(TWO_JOBS, backend="numpy", rules=rules)
+
+
+def test_a_rule_takes_a_batch_as_large_as_the_shop():
+    env = shockjax.make("shop/ft06", backend="numpy")
+    seen = [step.obs for step in played(env, [0, 1, 2, 3, 0, 5])]
+    for name in RULES[:-1]:
+        assert rule(name)(shockjax.stack(seen)).tolist() == [rule(name)(obs) for obs in seen]
+    with pytest.raises(shockjax.InputError, match="reads the observation 'durations'"):
+        rule("spt")(env.with_parts(observation="jobshoplab").reset(env.sample(0))[1])

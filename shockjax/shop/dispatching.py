@@ -21,7 +21,8 @@ def _slack(obs: Observation) -> Float[Array, " jobs"]:
 def _tardiness_cost(xp: Any, obs: Observation) -> Float[Array, " jobs"]:
     """Minus the logarithm of the apparent tardiness cost of Vepsalainen and Morton (1987), with equal weights."""
     duration = xp.maximum(obs["duration"], TINY)
-    mean = xp.where(obs["ready"], duration, 0).sum() / xp.maximum(obs["ready"].sum(dtype=duration.dtype), 1)
+    count = obs["ready"].sum(axis=-1, keepdims=True, dtype=duration.dtype)
+    mean = xp.where(obs["ready"], duration, 0).sum(axis=-1, keepdims=True) / xp.maximum(count, 1)
     return xp.log(duration) + xp.maximum(_slack(obs), 0) / (ATC_LOOKAHEAD * xp.maximum(mean, TINY))
 
 
@@ -41,25 +42,28 @@ RULES = (*RANKS, "random")
 
 @dataclass(frozen=True)
 class Rule:
-    """A policy for `rollout`, on either backend. Only `random` needs a key."""
+    """A policy for one observation or a batch, on either backend. Only `random` needs a key."""
 
     name: str
     parts: ClassVar[dict[str, str]] = {"action": "job", "observation": "durations"}
 
-    def __call__(self, obs: Observation, key: Key = None) -> Int[Array, ""]:
+    def __call__(self, obs: Observation, key: Key = None) -> Int[Array, " *batch"]:
+        if "ready" not in obs:
+            raise InputError(f"the rule {self.name} reads the observation 'durations', and this is another")
         ready = obs["ready"]
-        xp = ready.__array_namespace__()
-        rank = _lots(key, len(ready)) if self.name == "random" else RANKS[self.name](xp, obs)
+        xp, jobs = ready.__array_namespace__(), ready.shape[-1]
+        rank = _lots(key, ready.shape) if self.name == "random" else RANKS[self.name](xp, obs)
         rank = xp.where(ready, xp.asarray(rank), np.inf)
-        return xp.where(ready & (rank == rank.min()), np.arange(len(ready), dtype=np.int32), len(ready)).min()
+        best = ready & (rank == rank.min(axis=-1, keepdims=True))
+        return xp.where(best, np.arange(jobs, dtype=np.int32), jobs).min(axis=-1)
 
 
-def _lots(key: Key, count: int) -> Float[Array, " count"]:
+def _lots(key: Key, shape: tuple[int, ...]) -> Float[Array, "*batch jobs"]:
     import jax
 
     if key is None:
         raise InputError("the random rule needs a key: pass key= to rollout")
-    return jax.random.uniform(key, (count,), np.float32)
+    return jax.random.uniform(key, shape, np.float32)
 
 
 def rule(name: str) -> Rule:
