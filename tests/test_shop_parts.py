@@ -173,3 +173,12 @@ def test_a_rule_takes_a_batch_as_large_as_the_shop():
         assert rule(name)(shockjax.stack(seen)).tolist() == [rule(name)(obs) for obs in seen]
     with pytest.raises(shockjax.InputError, match="reads the observation 'durations'"):
         rule("spt")(env.with_parts(observation="jobshoplab").reset(env.sample(0))[1])
+
+
+def test_the_action_space_is_discrete():
+    space = (env := shockjax.make(TWO_JOBS, backend="numpy")).action_space
+    assert (space.n, repr(space)) == (3, "Discrete(3)")
+    assert all(map(space.contains, [0, np.int64(2), jax.numpy.int32(1)]))
+    assert not any(map(space.contains, [-1, 3, 1.0, np.float32(1), np.zeros(1, int), None]))
+    with pytest.raises(shockjax.InputError, match=r"one whole number, not \{'job_id'"):
+        next(played(env, [{"job_id": "J0"}]))

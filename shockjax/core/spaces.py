@@ -45,6 +45,22 @@ class Box:
         return f"Box(shape={self.shape}, dtype={self.dtype})"
 
 
+class Discrete(Box):
+    """One of `n` choices, from 0."""
+
+    def __init__(self, n: int) -> None:
+        super().__init__(0, n - 1, (), np.int32)
+        self.n = n
+
+    def contains(self, value: Tree) -> Array:
+        """Any type of whole number will do."""
+        whole = isinstance(value, int) or (getattr(value, "shape", None) == () and value.dtype.kind in "iu")
+        return whole and (value >= 0) & (value < self.n)
+
+    def __repr__(self) -> str:
+        return f"Discrete({self.n})"
+
+
 class Dict(Mapping[str, Any]):
     """Named spaces."""
 

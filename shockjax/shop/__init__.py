@@ -1,6 +1,6 @@
 """The job shop: classic, flexible and dynamic."""
 
-from shockjax.core.spaces import Box, Dict
+from shockjax.core.spaces import Box, Dict, Discrete
 from shockjax.shop.chart import gantt
 from shockjax.shop.classics import classic_names
 from shockjax.shop.config import register
@@ -24,6 +24,7 @@ __all__ = [
     "Box",
     "ClassicShops",
     "Dict",
+    "Discrete",
     "DynaSchedSim",
     "DynamicShops",
     "EventBased",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shockjax.core.errors import InputError
-from shockjax.core.spaces import Box
+from shockjax.core.spaces import Discrete
 from shockjax.core.types import Array, Bool, Int
 from shockjax.shop.kernel import MOST_STEPS_PER_START, Order, ShopKernel
 from shockjax.shop.scenario import Scenario
@@ -18,13 +18,15 @@ class Choice:
 
     def __init__(self, kernel: ShopKernel, count: int) -> None:
         self.kernel, self.xp, self.count = kernel, kernel.arithmetic.xp, count
-        self.space = Box(0, count - 1, (), np.int32)
+        self.space = Discrete(count)
 
     def number(self, action: Array) -> Int[Array, ""]:
         """The action, or -1 if it is none of them."""
         action = self.xp.asarray(action)
         if action.shape:
-            raise InputError(f"an action is one whole number, not an array of shape {action.shape}")
+            raise InputError(f"an action is one whole number, not of shape {action.shape}: use jax.vmap for a batch")
+        if action.dtype.kind not in "biuf":
+            raise InputError(f"an action is one whole number, not {action.item()!r:.80}")
         inside = (action >= 0) & (action < self.count)
         if action.dtype.kind == "f":
             inside = inside & (action == self.xp.floor(action))
