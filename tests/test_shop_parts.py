@@ -182,3 +182,13 @@ def test_the_action_space_is_discrete():
     assert not any(map(space.contains, [-1, 3, 1.0, np.float32(1), np.zeros(1, int), None]))
     with pytest.raises(shockjax.InputError, match=r"one whole number, not \{'job_id'"):
         next(played(env, [{"job_id": "J0"}]))
+
+
+def test_seeds_may_be_traced_and_a_batch_needs_vmap():
+    env = shockjax.make([TWO_JOBS, "shop/ft06"])
+    drawn = jax.vmap(env.sample)(jax.numpy.arange(6)).arrival
+    np.testing.assert_array_equal(drawn, [env.sample(jax.random.key(seed)).arrival for seed in range(6)])
+    with pytest.raises(shockjax.InputError, match=r"vmap\(env.sample\)"):
+        env.sample(jax.random.split(jax.random.key(0)))
+    with pytest.raises(shockjax.InputError, match="one environment"):
+        shockjax.stack([env.sample(0), TWO_JOBS.scenario])

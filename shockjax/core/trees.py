@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from shockjax.core.errors import InputError
 from shockjax.core.types import Array, Tree
 
 
@@ -27,7 +28,10 @@ def leaves(tree: Tree) -> list[Array]:
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """One batch, in NumPy, from trees of one shape."""
-    return tree_map(lambda *rows: np.stack(rows), *trees)
+    try:
+        return tree_map(lambda *rows: np.stack(rows), *trees)
+    except ValueError as error:
+        raise InputError(f"a batch needs one shape, so take its members from one environment: {error}") from error
 
 
 def take(tree: Tree, index: Array) -> Tree:

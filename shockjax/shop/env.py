@@ -1,6 +1,5 @@
 """The job-shop environment."""
 
-import numbers
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
@@ -130,8 +129,11 @@ class ShopEnv(Env):
             return ar.put(take(source.scenarios, 0))
         import jax
 
+        is_typed = jax.dtypes.issubdtype(getattr(key, "dtype", int), jax.dtypes.prng_key)
+        if np.shape(key) not in ([()] if is_typed else [(), (2,)]):
+            raise InputError("sample takes one key or seed: use jax.vmap(env.sample) for a batch")
         with jax.enable_x64(ar.exact) if not ar.jax else ar.precision(key):
-            scenario = self._compiled_draw(jax.random.key(int(key)) if isinstance(key, numbers.Integral) else key)
+            scenario = self._compiled_draw(key if is_typed or np.ndim(key) else jax.random.key(key))
         self.check(scenario)
         return ar.put(scenario)
 
