@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shockjax.core.types import Array, Float
+from shockjax.shop.instance import Instance
 from shockjax.shop.scenario import Scenario
 from shockjax.shop.schedule import Schedule
 
@@ -31,8 +32,9 @@ def utilisation(schedule: Schedule, machines: int, until: float) -> Float[Array,
     return np.minimum(np.bincount(work.machine, spent, machines) / (until or 1), 1)
 
 
-def metrics(scenario: Scenario, schedule: Schedule) -> Metrics:
+def metrics(shop: Scenario | Instance, schedule: Schedule) -> Metrics:
     """Utilisation runs to the makespan, or to the present if the episode is not over."""
+    scenario = shop.scenario if isinstance(shop, Instance) else shop
     done, exists = np.isfinite(schedule.completion), np.asarray(scenario.machine_exists)
     completion, count = schedule.completion[done].astype(float), int(done.sum())
     flow, late = completion - np.asarray(scenario.arrival)[done], np.maximum(completion - schedule.due[done], 0)

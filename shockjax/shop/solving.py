@@ -180,4 +180,4 @@ def solve(
     schedule = env.schedule(scenario, state)
     if faults := check_schedule(instance, schedule):
         raise ShockjaxError(f"the schedule of {instance.name} fails its check, a fault of shockjax: {faults[0]}")
-    return Solution(instance, schedule, metrics(scenario, schedule))
+    return Solution(instance, schedule, metrics(instance, schedule))
