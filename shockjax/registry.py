@@ -31,6 +31,12 @@ def _is_supply(name: Any) -> bool:
     return isinstance(name, str | os.PathLike) and (full_name(name) in built_in_names() or not is_shop(name))
 
 
+def _is_unknown(name: PathLike) -> bool:
+    """Whether nothing has this name, and nothing in it says that a network was meant."""
+    for_network = str(name).lower().startswith("supply/") or str(name).lower().endswith(".json")
+    return not (for_network or os.path.exists(name) or full_name(name) in built_in_names())
+
+
 def _shop_source(name: Any, generator: PathLike | dict | None, intensity: float | None) -> Source:
     drawn = GENERATORS.get(name.lower()) if isinstance(name, str) and not os.path.isfile(name) else None
     if drawn is DynamicShops and intensity is not None:
@@ -75,7 +81,10 @@ def make(
     parts = {"action": action, "observation": observation, "reward": reward, "rules": rules}
     for_shops: dict[str, Any] = {"lookahead": lookahead, "record": record}
     if _is_supply(name):
-        task = Task.open(str(name), intensity, generator)
+        if _is_unknown(path := str(name)):
+            networks = ", ".join(built_in_names())
+            raise InputError(f"{path!r} is neither a file, a folder, a shop such as shop/ft06, nor one of {networks}")
+        task = Task.open(path, intensity, generator)
         _refuse(for_shops | {"config": config}, "shops", f"the supply network {task.name}")
         return SupplyEnv(task, regime=regime, exact=exact, backend=backend, **parts)
     _refuse({"regime": regime}, "supply networks", "a shop")

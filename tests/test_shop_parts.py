@@ -153,6 +153,8 @@ def test_what_does_not_fit_is_refused():
     env = shockjax.make("shop/ft06", backend="numpy")
     with pytest.raises(shockjax.InputError, match=r"15 jobs \(room for 6\)"):
         env.load("shop/ta01")
+    with pytest.raises(shockjax.InputError, match="neither a file, a folder, a shop such as"):
+        shockjax.make("runs/misspelt")
     with pytest.raises(shockjax.InputError, match="one whole number"):
         next(played(env, [np.zeros(2, int)]))
     with pytest.raises(shockjax.InputError, match="exact=True"):
