@@ -229,3 +229,10 @@ def test_copies_of_snapshots_and_of_the_simulator_are_free_to_change():
     later = [fork.advance_to_next_decision_point() for fork in forks]
     assert sim.export_snapshot() == snapshot
     assert [sim.advance_to_next_decision_point()] * 2 == later
+
+
+def test_setting_the_lookahead_later_does_not_pass_unnoticed():
+    sim = shop(job("J", "A", 1), lookahead=3)
+    assert sim.lookahead_horizon == 3
+    with pytest.raises(AttributeError):
+        sim.lookahead_horizon = 5

@@ -94,6 +94,10 @@ class DynaSchedSim:
         return float(self._world.now)
 
     @property
+    def lookahead_horizon(self) -> float:
+        return self._kernel.lookahead
+
+    @property
     def done(self) -> bool:
         """Every job has arrived, and all work has ended."""
         return self._jobs.arrived == len(self._job_of) and bool(self._kernel.finished(self._scenario, self._world))
@@ -149,7 +153,7 @@ class DynaSchedSim:
         self._pass_events(self.time, touched)
         self._jobs.advance(world, touched)
         self._machines.advance(world, slice(_cursor(before), _cursor(world)))
-        seen = bisect_right(self._times, self.time + self._kernel.lookahead)
+        seen = bisect_right(self._times, self.time + self.lookahead_horizon)
         self._pending += map(_shown, self.instance.events[self._event_index + len(self._pending) : seen])
 
     def _pass_events(self, until: float, touched: set[int]) -> None:
@@ -255,7 +259,7 @@ class DynaSchedSim:
             "time": self.time,
             "prev_decision_time": self._previous_time,
             "horizon": self.instance.horizon,
-            "lookahead_horizon": min(self._kernel.lookahead, types.LATEST),  # JSON has no infinity
+            "lookahead_horizon": min(self.lookahead_horizon, types.LATEST),  # JSON has no infinity
             **self._settings,
             "jobs": jobs.snapshots.copy(),
             "machines": list(self._machines.snapshots.values()),
