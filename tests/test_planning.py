@@ -111,7 +111,7 @@ def test_it_reads_the_true_holdings_of_a_users_network(tmp_path):
         world = episode.game.stepper.world_of(episode.report)
 
 
-def test_strikes_storms_and_energy_shocks_are_expected_to_pass_and_sanctions_to_last():
+def test_strikes_storms_and_energy_shocks_are_expected_to_pass_and_sanctions_and_wars_to_last():
     game = shared_game(made("tiny", **EXACT).task, "standard")
     agent, seen = shockjax.planner()(game.config(0)), game.example
     net, now = agent.net, agent.sight.present(seen)
@@ -122,6 +122,9 @@ def test_strikes_storms_and_energy_shocks_are_expected_to_pass_and_sanctions_to_
     np.testing.assert_allclose((ahead.capacity[-1] / net.edges.capacity)[:4], [1, 0.25, 0.25, 1])
     assert ahead.strait_open[[0, -1], 0].tolist() == [0, 1]
     np.testing.assert_allclose(ahead.generation[[0, -1]], [now.generation, net.grids.generation])
+    now.war_risk = np.array([2])
+    at_war = agent.forecaster.expect(now, seen["demand_forecast.qty"], agent.sight.coming_bans(seen, 10), 1)
+    assert not at_war.strait_open.any()
 
 
 def test_a_solve_that_runs_out_of_steps_starts_afresh(monkeypatch):

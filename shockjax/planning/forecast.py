@@ -15,15 +15,16 @@ if TYPE_CHECKING:
 
 # Sanctions and wars last for years. Each leaves one of these shares of an edge, so any other loss is a strike's.
 LASTING_SHARES = (0.25, 0.4, 0.27, 0.9)
-LASTING = np.indices((6, 3, 3, 4)).reshape(4, -1).T @ np.log(LASTING_SHARES)
+LASTING = np.indices((7, 5, 5, 9)).reshape(4, -1).T @ np.log(LASTING_SHARES)
 STOPPAGE_SHARE, STOPPAGE_WEEKS, SLOWDOWN_WEEKS = 0.07, 1, 5
-STORM_WEEKS = 1
+STORM_WEEKS, TOP_RISK = 1, 2
 ENERGY_SHOCK_WEEKS = 2  # and half as long again as it has lasted
 DEAD_WEEKS, RECOVERY_WEEKS = 9.5, 8.0  # of fabs and plants in a conflict
 
 
 def _is_lasting(share: Float[Array, " edges"]) -> Bool[Array, " edges"]:
-    return np.abs(np.log(np.maximum(share, 1e-30))[:, None] - LASTING).min(axis=1) < 1e-5
+    distinct, which = np.unique(np.log(np.maximum(share, 1e-30)).round(7), return_inverse=True)
+    return (np.abs(distinct[:, None] - LASTING).min(axis=1) < 1e-5)[which]
 
 
 class Forecaster:
@@ -59,8 +60,9 @@ class Forecaster:
         return np.where(time < np.where(stopped, STOPPAGE_WEEKS, SLOWDOWN_WEEKS), now.capacity, self.capacity)
 
     def _straits(self, now: SimpleNamespace, time: Int[Array, "weeks 1"]) -> Float[Array, "weeks straits"]:
-        """Only a storm closes a strait altogether."""
-        self.strait_open = np.where(now.strait_open > 0, now.strait_open, self.strait_open)
+        """What closes a strait altogether is a storm or, if the war risk is at its top, a war."""
+        storm = (now.strait_open == 0) & (now.war_risk < TOP_RISK)
+        self.strait_open = np.where(storm, self.strait_open, now.strait_open)
         return np.where(time < STORM_WEEKS, now.strait_open, self.strait_open)
 
     def _grids(self, now: SimpleNamespace, time: Int[Array, "weeks 1"]) -> Float[Array, "weeks grids"]:
