@@ -138,6 +138,16 @@ def test_always_declining_ends_at_the_step_limit(rules, length):
     assert result.reward[length - 1] == pytest.approx(-1 - 0.001 / 4)
 
 
+@pytest.mark.parametrize(("reward", "charge"), [("makespan", 11), ("tardiness", (11 - 4) + (11 - 6))])
+def test_stalling_is_charged_for_the_work_that_is_left(reward, charge):
+    env = shockjax.make(TWO_JOBS, backend="numpy", reward=reward)
+    scenario = env.sample(0)
+    scenario = scenario._replace(jobs=scenario.jobs._replace(due=np.float32([4, 6])))
+    stalled = shockjax.rollout(env, lambda obs: -1, scenario)
+    assert (stalled.state.truncated, stalled.returns) == (True, -charge)
+    assert all(shockjax.rollout(env, rule(name), scenario).returns > -charge for name in ("spt", "lpt"))
+
+
 def test_a_truncated_shop_stays_as_it_is_and_nothing_compiles_twice():
     arrival = {"time": 0, "event_type": "ARRIVAL", "job_id": "a", "routing": ["A", "A"], "process_times": [2, 9]}
     breakdown = {"time": 4, "event_type": "BREAKDOWN", "machine_id": "A", "duration": 1}

@@ -125,7 +125,7 @@ def test_an_illegal_action_changes_nothing_but_the_jokers():
                 used = np.int32(state.world.turn.jokers_used + active)
                 expected = state.world._replace(turn=state.world.turn._replace(jokers_used=used))
                 assert_identical((expected, obs), (step.state.world, step.obs), seed)
-                assert step.reward["makespan"] == step.reward["tardiness"] == 0, seed
+                assert step.truncated or step.reward["makespan"] == step.reward["tardiness"] == 0, seed
                 assert (step.terminated, step.truncated) == (False, used > seed % 5), seed
                 truncated += step.truncated
             state, obs = step.state, step.obs

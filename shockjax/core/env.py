@@ -94,6 +94,10 @@ class Env(ABC):
 
     def reset(self, scenario: Tree) -> tuple[State, Tree]:
         """The first state and observation."""
+        if not hasattr(scenario, "overflow"):
+            raise InputError(
+                f"reset takes a scenario, as env.sample and env.load give, not a {type(scenario).__name__}"
+            )
         if np.ndim(scenario.overflow):
             raise InputError("reset takes one scenario: use jax.vmap(env.reset) for a batch")
         self.check(scenario)
@@ -104,7 +108,9 @@ class Env(ABC):
         return self._compiled_step(scenario, state, self._narrow(action))
 
     def _narrow(self, action: Tree) -> Tree:
-        """Keep a finite float64 from the host finite when it becomes a float32."""
+        """Keep a finite float64 from the host finite when it becomes a float32, and a huge whole number huge."""
+        if isinstance(action, int | np.integer) and abs(int(action)) >= 2**31:
+            return np.iinfo(np.int32).max
         if isinstance(action, Mapping):
             return {name: self._narrow(part) for name, part in action.items()}
         if isinstance(action, list) and not self.arithmetic.is_traced(action):

@@ -128,6 +128,8 @@ def rollout(
 
     With `everywhere`, all processes of `jax.distributed` make this same call, share the work, and get the whole result.
     """
+    if not callable(policy):
+        raise InputError(f"a policy is a function of the observation, not {policy!r:.60}")
     ar, batch_shape = env.arithmetic, np.shape(scenarios.overflow)
     if len(batch_shape) > 1 or 0 in batch_shape:
         raise InputError(f"rollout takes one scenario or a batch along one axis, not the shape {batch_shape}")

@@ -6,9 +6,21 @@ from shockjax.core.middleware import Info
 from shockjax.core.types import Array, Float
 from shockjax.shop.kernel import ShopKernel
 from shockjax.shop.scenario import Scenario, routes_of
-from shockjax.shop.tables import at, least, numbers, total
+from shockjax.shop.tables import at, greatest, least, numbers, total
 from shockjax.shop.view import View
-from shockjax.shop.world import World
+from shockjax.shop.world import World, jobs_now
+
+
+def _late_end(kernel: ShopKernel, scenario: Scenario, world: World) -> Float[Array, ""]:
+    """When the work would end if all that is left ran one operation at a time, at the slowest speed.
+
+    A truncated episode is charged for that, so giving up does not pay.
+    """
+    ar, xp, left = kernel.arithmetic, kernel.arithmetic.xp, world.ready_at < np.inf
+    pace = ar.divide(scenario.groups.factor, scenario.groups.speed).max()
+    work = xp.maximum(total(ar, xp.where(left, world.upcoming.work_left, 0)) * pace, 0)  # no fused multiply-add
+    resumes = xp.maximum(xp.maximum(world.now, greatest(ar, world.free)), greatest(ar, world.ready_at, left))
+    return xp.where(left.any(), resumes + work, world.makespan)
 
 
 class Makespan:
@@ -18,17 +30,27 @@ class Makespan:
         self.kernel = kernel
 
     def __call__(self, scenario: Scenario, before: World, after: World, info: Info) -> Float[Array, ""]:
-        return before.makespan - after.makespan
+        kernel = self.kernel
+        end = kernel.arithmetic.when(info["truncated"], lambda _: _late_end(kernel, scenario, after), after.makespan)
+        return before.makespan - end
 
 
 class Tardiness(Makespan):
     """Minus the growth of tardiness. An episode's rewards sum to minus its total tardiness."""
 
     def __call__(self, scenario: Scenario, before: World, after: World, info: Info) -> Float[Array, ""]:
-        ar, old, new = self.kernel.arithmetic, self.kernel.view(scenario, before), self.kernel.view(scenario, after)
+        ar, xp = self.kernel.arithmetic, self.kernel.arithmetic.xp
         # A job can be late before the first decision, which no earlier reward has counted.
-        change = total(ar, ar.xp.where(before.turn.begun, old.tardiness, 0) - new.tardiness)
-        return ar.xp.where(info["illegal"], 0, change)
+        counted = xp.where(before.turn.begun, self.kernel.view(scenario, before).tardiness, 0)
+
+        def given_up(_: Array) -> Float[Array, ""]:
+            jobs, left = jobs_now(scenario, after), after.ready_at < np.inf
+            end = xp.where(left, _late_end(self.kernel, scenario, after), after.bookings.end)
+            counts = (scenario.arrival < np.inf) & (jobs.cancelled_at == np.inf)
+            return total(ar, counted - xp.where(counts, xp.maximum(end - jobs.due, 0), 0))
+
+        change = total(ar, counted - self.kernel.view(scenario, after).tardiness)
+        return ar.when(info["truncated"], given_up, xp.where(info["illegal"], 0, change))
 
 
 def lower_bound(kernel: ShopKernel, view: View) -> Float[Array, ""]:
