@@ -13,6 +13,7 @@ from shockjax.learn.dispatcher import ShopPolicy
 from shockjax.learn.shop_runs import load_shop_policy
 from shockjax.learn.shop_training import shops_like
 from shockjax.shop import Instance, ShopEnv, read_instance, solve
+from shockjax.shop.conflicts import OneConflict
 from tests.helpers import DATA
 from tests.random_shops import random_shop
 from tests.test_cli import run as run
@@ -55,6 +56,8 @@ def test_a_job_outside_the_conflict_changes_nothing(action):
     step = env.step(scenario, state, action)
     assert step.info["illegal"]
     jax.tree.map(np.testing.assert_array_equal, step.state.world, state.world)
+    strict = env.with_parts(rules=OneConflict(truncation_active=True, truncation_joker=0))
+    assert strict.step(scenario, state, action).truncated and not strict.step(scenario, state, 1).truncated
 
 
 @pytest.mark.parametrize("lookahead", [0, 3])
@@ -147,7 +150,7 @@ def test_bad_options_are_refused(run, tmp_path, line, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("path", [DATA / "shop-policy-v1.npz"])
+@pytest.mark.parametrize("path", [AGENTS / "shop-makespan", DATA / "shop-policy-v1.npz"], ids=["shipped", "stored"])
 def test_a_stored_policy_beats_the_rules_on_a_shop_of_another_size(path):
     ours = solve("shop/abz6", jax.jit(load_shop_policy(path).__call__), backend="numpy", **ShopPolicy.parts)
     assert ours.metrics.makespan < min(solve("shop/abz6", name).metrics.makespan for name in ("spt", "mor"))

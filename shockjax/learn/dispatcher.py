@@ -71,7 +71,7 @@ class ShopPolicy:
         return Features(jobs, shop, obs["job"], obs["job"] >= 0)
 
     def scores(self, features: Features) -> Float[Array, "... slots"]:
-        return self.scorer.apply(self.weights, features.jobs, features.filled)  # type: ignore[return-value]
+        return self.scorer.apply(self.weights, features.jobs, features.filled)
 
     def __call__(self, obs: Observation, key: Key = None) -> Int[Array, ""]:
         scores = self.scores(self.features(obs))

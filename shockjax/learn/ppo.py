@@ -129,7 +129,7 @@ class PPO:
         return Learner(policy, critic, log_noise, self.optimiser.init((policy.weights, critic, log_noise)))
 
     def _value(self, critic: Tree, features: Tree, played: Bool[Array, "... copies"]) -> Float[Array, "... copies"]:
-        value = self.critic.apply(critic, self.distribution.summary(features))[..., 0]  # type: ignore[call-overload]
+        value: Array = self.critic.apply(critic, self.distribution.summary(features))[..., 0]  # type: ignore[call-overload]
         return _relative(jnp.where(played, value, 0) if self.env.ends_early else value)
 
     def _experience(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Experience, Float[Array, ""]]:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shockjax.core.middleware import Info, Rules
+from shockjax.core.middleware import Info
 from shockjax.core.types import Array, Bool, Float, Int
 from shockjax.shop.actions import Choice
 from shockjax.shop.kernel import Order, ShopKernel
+from shockjax.shop.rules import EventBased
 from shockjax.shop.scenario import Scenario
 from shockjax.shop.tables import at, first, least
 from shockjax.shop.view import View
@@ -42,7 +43,7 @@ def _quickest(kernel: ShopKernel, view: View) -> tuple[Int[Array, " jobs"], Floa
 
 
 @dataclass(frozen=True)
-class OneConflict(Rules):
+class OneConflict(EventBased):
     """Time runs to the next conflict, which is kept in `world.turn.notes`. Any job outside it is an illegal action."""
 
     def _with_conflict(
@@ -75,7 +76,8 @@ class OneConflict(Rules):
         if world.disruption is not None:
             earliest = xp.minimum(earliest, at(ar, scenario.events.time, world.disruption.cursor))
         world = kernel.run(scenario, world, xp.where(legal, earliest, 0))
-        world = world._replace(turn=world.turn._replace(begun=world.turn.begun | legal))
+        jokers = world.turn.jokers_used + (~legal & self.truncation_active)
+        world = world._replace(turn=world.turn._replace(begun=world.turn.begun | legal, jokers_used=jokers))
         world = self._with_conflict(kernel, scenario, world, held_until, conflict.holds_left - holds)
         return world, kernel.report(scenario, world, booking, ~legal)
 
