@@ -34,7 +34,8 @@ def classics(run: Path, names: list[str], samples: int) -> None:
 
 def dynamic(run: Path, episodes: int) -> None:
     standing = against_rules(DynamicShops(), load_shop_policy(run), episodes)
-    print(f"| Policy | Total tardiness | The trained policy saves | 90% interval |\n| trained | {standing.cost:.1f} |")
+    print(f"The policy's total tardiness is {standing.cost:.1f}.\n")
+    print("| Rule | Total tardiness | The policy saves | 90% interval |")
     for name, (cost, saving, (low, high)) in sorted(standing.rules.items(), key=lambda item: item[1].cost):
         print(f"| {name} | {cost:.1f} | {saving:.1f} | {low:.1f} to {high:.1f} |")
 
