@@ -127,10 +127,12 @@ def test_strikes_storms_and_energy_shocks_are_expected_to_pass_and_sanctions_and
     assert not at_war.strait_open.any()
 
 
-def test_a_solve_that_runs_out_of_steps_starts_afresh(monkeypatch):
+@pytest.mark.parametrize(("rows", "tolerance"), [(10**6, 1e-3), (0, 0.05)], ids=["at once", "next week"])
+def test_a_solve_that_runs_out_of_steps_starts_afresh(rows, tolerance, monkeypatch):
     expected = best_cost("tiny", 3)
     monkeypatch.setattr(planning_agent, "STEPS_A_ROW", 0.001)
-    assert cost_of(shockjax.planner(BEST), "tiny", 3) == pytest.approx(expected, rel=1e-3)
+    monkeypatch.setattr(planning_agent, "ROWS_FOR_TWO_SOLVES", rows)
+    assert cost_of(shockjax.planner(BEST), "tiny", 3) == pytest.approx(expected, rel=tolerance)
 
 
 def test_the_shipped_agents_score_in_order_without_a_fallback_week():

@@ -58,8 +58,8 @@ class PlannerSettings(Section):
     """docs/planning.md explains each."""
 
     version: Literal[1] = 1
-    window: Annotated[int, Field(ge=1, le=520, strict=True)] = 26
-    whole_weeks: Annotated[int, Field(ge=0, le=8, strict=True)] = 4
+    window: Annotated[int, Field(ge=1, le=520)] = 26
+    whole_weeks: Annotated[int, Field(ge=0, le=8)] = 4
     search: bool = False
     recovery: bool = True
     impatience: Share = 0.001

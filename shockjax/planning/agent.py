@@ -18,11 +18,12 @@ from .window import Window
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from shockjax.core.types import Array, Bool, Float
+    from shockjax.core.types import Array, Bool
 
 STRIDE = 6  # the window's end moves so many weeks at a time, since each move is much work for the solver
 SHORTEST_REST = 4  # weeks; fewer join the window
 STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
+ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: last week's plan is played, and the next is new
 
 
 def read_network(file: Any) -> SimpleNamespace:
@@ -32,6 +33,13 @@ def read_network(file: Any) -> SimpleNamespace:
         ends = {name: value for name, value in vars(part).items() if hasattr(value, "stop")}
         vars(part).update({name: slice(value.start, value.stop) for name, value in ends.items()})
     return net
+
+
+def _a_week_on(hint: Hint, periods: int) -> Hint:
+    """Last week's solution for this week's periods. Weeks that are new take after the last single one."""
+    last = len(hint.rows[0]) - 1
+    earlier = np.append(np.minimum(np.arange(1, periods), last - 1), last)
+    return Hint(*([block[earlier] for block in blocks] for blocks in hint))
 
 
 class Planner:
@@ -57,32 +65,25 @@ class Planner:
         bans = self.sight.coming_bans(observation, weeks if weeks - single <= SHORTEST_REST else single + 1)
         ahead = self.forecaster.expect(now, observation["demand_forecast.qty"], bans, self.week)
         start = net, ahead, self.sight.held(observation), weeks, settings
-        self.plan = PulsedWindow(*start, self.busy) if settings.whole_weeks else Window(*start)
+        plan = PulsedWindow(*start, self.busy) if settings.whole_weeks else Window(*start)
         hint, self.hint = self.hint, None
         try:
-            self.values = self._solve(hint and self._a_week_on(hint))
+            self._solve(plan, hint and _a_week_on(hint, plan.periods))
         except SolverError:
-            self.values = self._solve(None)
+            if hint and len(plan.program.row_lower) > ROWS_FOR_TWO_SOLVES:
+                return self.orders(1)
+            self._solve(plan, None)
         return self.orders(0)
 
-    def _a_week_on(self, hint: Hint) -> Hint:
-        """Last week's solution for this week's periods. Weeks that are new take after the last single one."""
-        last = len(hint.rows[0]) - 1
-        periods = np.minimum(np.arange(self.plan.periods) + 1, last - 1)
-        periods[-1] = last
-        return Hint(*([block[periods] for block in blocks] for blocks in hint))
-
-    def _solve(self, hint: Hint | None) -> Float[Array, " columns"]:
-        program = self.plan.program
-        solver = Solver(program, "the plan", hint, int(STEPS_A_ROW * len(program.row_lower)))
-        if isinstance(self.plan, PulsedWindow):
-            schedule = Schedule(self.plan, solver, self.schedule)
-            values, self.schedule = schedule.settle(), schedule.weeks[1:]
-            self.busy = self.plan.busy(values)
+    def _solve(self, plan: Window, hint: Hint | None) -> None:
+        solver = Solver(plan.program, "the plan", hint, int(STEPS_A_ROW * len(plan.program.row_lower)))
+        if isinstance(plan, PulsedWindow):
+            schedule = Schedule(plan, solver, self.schedule)
+            values = schedule.settle()
+            self.schedule, self.busy = schedule.weeks[1:], plan.busy(values)
         else:
             values = solver.solve()
-        self.hint = solver.hint()
-        return values
+        self.plan, self.values, self.hint = plan, values, solver.hint()
 
     def orders(self, period: int) -> dict[str, Array]:
         """The action that the latest plan has for a week. Tankers leave a strait only when the plan says so."""
