@@ -107,7 +107,15 @@ def test_a_given_shop_only_sets_what_is_generated():
     assert shops_like(random_shop(1)).objective == "tardiness"
 
 
-def test_training_beats_the_rules_and_its_run_schedules(run, tmp_path):
+@pytest.fixture
+def quick_to_compile():
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
+def test_training_beats_the_rules_and_its_run_schedules(run, tmp_path, quick_to_compile):
     (tmp_path / "small.json").write_text('{"scenarios": 8, "copies": 8, "validation": 64, "checkpoints": 1}')
     trained = run("train shop/ft06 --steps 60000 --config small.json --episodes 64 --json")
     assert trained["env"] == "shop/classic" and len(trained["rules"]) == 10
@@ -137,6 +145,8 @@ def test_the_best_of_exactly_so_many_samples_is_kept(monkeypatch):
     ("line", "message"),
     [
         ("train shop/ft06 --episodes some", "a number from 1"),
+        ("train shop/ft06 --method gradient", "trains with PPO"),
+        ("train shop/ta71 --seeds 64", "past the limit"),
         ("train shop/ft06 --regime standard", "an option of supply networks"),
         ("schedule shop/ft06 --samples 4", "with --policy"),
         ("schedule shop/ft06 --rule spt --policy x", "either"),

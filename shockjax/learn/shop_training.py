@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from scipy.stats import t as student
 
-from shockjax.core.errors import ShockjaxError
+from shockjax.core.errors import InputError, ShockjaxError
 from shockjax.core.files import PathLike
 from shockjax.core.rollout import Policy, rollout
 from shockjax.core.trees import take
@@ -24,6 +24,7 @@ from shockjax.shop.scenario import Scenario
 from shockjax.supply.episodes import EVALUATION_ROOT, episode_keys
 
 AT_ONCE = 64  # episodes
+MOST_SLOTS = 2**23  # in the experience of one update, which is then about 2 GB
 
 
 def shops_like(instance: Instance) -> RandomShops:
@@ -109,6 +110,11 @@ class ShopDomain:
         )
         self.identity: dict[str, Any] = {"env": shops.name, "generator": shops.settings.model_dump(mode="json")}
         self.method = PPO(self.env, config, Categorical(config.entropy))
+        if (slots := self.method.steps_per_update * config.seeds * min(config.slots, shops.sizes.jobs)) > MOST_SLOTS:
+            raise InputError(
+                f"an update would hold {slots:,} slots, past the limit of {MOST_SLOTS:,}: lower scenarios, copies or"
+                " seeds, or train on smaller shops, as the policy plays any size"
+            )
         self._best_rule: float | None = None
 
     def first_policy(self, scenarios: Scenario, key: Key) -> ShopPolicy:
