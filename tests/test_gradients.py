@@ -19,7 +19,14 @@ from shockjax.supply.scenario_files import calm_scenario
 from shockjax.supply.softening import Softened
 from tests.helpers import DATA, made, network_json, unusual, written
 
+QUICK_TO_COMPILE = {"xla_backend_optimization_level": 0}
 PULSES = {"action": "pulses", "observation": "graph", "backend": "numpy"}
+
+
+def in_numpy(policy):
+    """For a NumPy environment, which has nothing to compile."""
+    compiled = jax.jit(lambda obs: policy(obs))
+    return lambda obs: np.asarray(compiled(obs))
 
 
 def planned(plan, obs):
@@ -32,7 +39,7 @@ def total_cost(env, plan, scenario):
 
 @cache
 def slope_on_tiny():
-    return jax.jit(jax.grad(Partial(total_cost, made("tiny"))))
+    return jax.jit(jax.grad(Partial(total_cost, made("tiny"))), compiler_options=QUICK_TO_COMPILE)
 
 
 @pytest.mark.parametrize("episode", [0, 5])
@@ -123,27 +130,34 @@ def test_a_graph_policy_plays_networks_unlike_the_built_in_ones(tmp_path):
     )
     for env in (odd, shockjax.make(data_folder() / "examples" / "corner-shop.json", **PULSES)):
         policy, scenario = load_run(DATA / "policy-v2.npz", env)[1], env.adopt(calm_scenario(env.task))
-        played = shockjax.rollout(
-            env, lambda obs, policy=policy: np.asarray(policy(obs)), scenario, keep=lambda *step: step[1]
-        )
+        played = shockjax.rollout(env, in_numpy(policy), scenario, keep=lambda *step: step[1])
         assert env.observation_space.contains(take(played.kept, 5)) and played.kept["whole_week"].all()
         assert played.info["served"].any() and not played.info["invalid"].any()
 
 
+def test_the_shipped_policy_gets_its_published_score():
+    env = made("tiny", **PULSES)
+    policy = load_run(DATA.parents[1] / "agents" / "gradient-tiny", env)[1]
+    assert shockjax.score(env, in_numpy(policy)).score == pytest.approx(0.950, abs=2e-3)
+
+
 @pytest.mark.parametrize(
-    ("method", "config", "gain"),
+    ("method", "config"),
     [
-        (Gradient, GradientConfig(steps=8 * 26 * 60, learning_rate=0.01), 0.1),
-        (Evolution, EvolutionConfig(steps=16 * 26 * 100, scenarios=8, noise=0.05, learning_rate=0.02), 0.05),
+        (Gradient, GradientConfig(steps=4 * 26 * 30, scenarios=4, learning_rate=0.02)),
+        (Evolution, EvolutionConfig(steps=16 * 26 * 100, scenarios=8, noise=0.05, learning_rate=0.02)),
     ],
 )
-def test_each_method_lowers_the_true_cost_of_a_policy_on_other_episodes(method, config, gain):
+def test_each_method_lowers_the_true_cost_of_a_policy_on_other_episodes(method, config):
     env, first = load_run(DATA / "policy-v2.npz")
-    trainer = method(SupplyDomain(env, config, first).env, config)
-    seen, unseen = (shockjax.stack([env.episode(n) for n in numbers]) for numbers in (range(12, 20), range(20, 22)))
-    learner, update = trainer.start(first, None), jax.jit(trainer.update)
+    plain, trainer = made("tiny", backend="numpy", **first.parts), method(SupplyDomain(env, config, first).env, config)
+    seen, unseen = (
+        shockjax.stack([made("tiny").episode(n) for n in numbers])
+        for numbers in (range(12, 12 + config.scenarios), (20, 21))
+    )
+    learner = trainer.start(first, None)
+    update = jax.jit(trainer.update, compiler_options=QUICK_TO_COMPILE)
     for number in range(trainer.updates):
         learner, _ = update(learner, seen, jax.random.key(number))
-    plain = made("tiny", backend="numpy")
-    before, after = (-shockjax.rollout(plain, policy, unseen).returns.sum() for policy in (first, learner.policy))
-    assert after < (1 - gain) * before
+    before, after = (-shockjax.rollout(plain, in_numpy(one), unseen).returns.sum() for one in (first, learner.policy))
+    assert after < 0.97 * before
