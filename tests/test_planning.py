@@ -127,8 +127,8 @@ def test_strikes_storms_and_energy_shocks_are_expected_to_pass_and_sanctions_and
     assert not at_war.strait_open.any()
 
 
-@pytest.mark.parametrize(("rows", "tolerance"), [(10**6, 1e-3), (0, 0.05)], ids=["small", "large"])
-def test_a_solve_that_runs_out_of_steps_still_gives_an_action(rows, tolerance, monkeypatch):
+@pytest.mark.parametrize(("rows", "tolerance"), [(10**6, 1e-3), (0, 0.05)], ids=["at once", "next week"])
+def test_a_solve_that_runs_out_of_steps_starts_afresh(rows, tolerance, monkeypatch):
     expected = best_cost("tiny", 3)
     monkeypatch.setattr(planning_agent, "STEPS_A_ROW", 0.001)
     monkeypatch.setattr(planning_agent, "ROWS_FOR_TWO_SOLVES", rows)

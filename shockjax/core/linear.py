@@ -107,14 +107,13 @@ def _optimum(
     highs: Any, what: str, methods: tuple[str, ...] = ("simplex",), presolves: tuple[str, ...] = ("choose", "off")
 ) -> Float[Array, " columns"]:
     """By the first method that finds one. Presolve can leave a singular basis, so it may have to go."""
-    for attempt, (method, presolve) in enumerate(product(methods, presolves)):
-        if attempt:
-            highs.clearSolver()
+    for method, presolve in product(methods, presolves):
         highs.setOptionValue("solver", method)
         highs.setOptionValue("presolve", presolve)
         highs.run()
         if (status := highs.getModelStatus()) == _highs().HighsModelStatus.kOptimal:
             return np.array(highs.getSolution().col_value)
+        highs.clearSolver()
     raise SolverError(f"{what}: HiGHS reports '{highs.modelStatusToString(status)}'")
 
 
@@ -157,25 +156,20 @@ class Solver:
 
     def solve(self) -> Float[Array, " columns"]:
         if self.steps is None:
-            return _optimum(self.highs, self.what)[: self.program.cost.size]
-        self.highs.setOptionValue("simplex_iteration_limit", self.steps)
-        values = _optimum(self.highs, self.what, presolves=("off",))
-        self.steps -= self.highs.getInfo().simplex_iteration_count
-        return values[: self.program.cost.size]
-
-    @property
-    def out_of_steps(self) -> bool:
-        """Whether the last solve stopped half way, at a point from which another can go on."""
-        return self.highs.getModelStatus() == _highs().HighsModelStatus.kIterationLimit
+            self.values = _optimum(self.highs, self.what)
+        else:
+            self.highs.setOptionValue("simplex_iteration_limit", self.steps)
+            self.values = _optimum(self.highs, self.what, presolves=("off",))
+            self.steps -= self.highs.getInfo().simplex_iteration_count
+        return self.values[: self.program.cost.size]
 
     def hint(self) -> Hint:
-        program, found, solution = self.program, self.highs.getBasicVariables()[1], self.highs.getSolution()
-        values = np.array(solution.col_value)
-        columns = np.where((values >= self.upper) & (values != self.lower), UPPER, LOWER)
+        program, found = self.program, self.highs.getBasicVariables()[1]
+        columns = np.where((self.values >= self.upper) & (self.values != self.lower), UPPER, LOWER)
         rows = np.full(len(self.prices), LOWER)
         columns[found[found >= 0]], rows[-1 - found[found < 0]] = BASIC, BASIC
         rows[self.loose] = np.where(rows[self.loose] == BASIC, BASIC, columns[program.cost.size :])
-        prices = (self.prices + solution.row_dual) / COST_SCALE
+        prices = (self.prices + self.highs.getSolution().row_dual) / COST_SCALE
         return Hint(
             [columns[block] for block in program.column_blocks],
             [rows[block] for block in program.row_blocks],

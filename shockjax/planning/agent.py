@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 STRIDE = 6  # the window's end moves so many weeks at a time, since each move is much work for the solver
 SHORTEST_REST = 4  # weeks; fewer join the window
 STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
-ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: the last plan is played, and the solve goes on
-MOST_STEPS = 6000  # in a week
+ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: last week's plan is played, and the next is new
 
 
 def read_network(file: Any) -> SimpleNamespace:
@@ -50,7 +49,6 @@ class Planner:
         self.net, self.settings, self.modes = net, settings, config["release_modes"]
         self.sight, self.forecaster = Sight(net, config), Forecaster(net, settings.recovery)
         self.hint: Hint | None = None
-        self.plan: Window
         self.schedule: list[Bool[Array, " grids"]] = []
         self.busy = np.zeros(len(net.lines.fab_capacity), bool)
         self.week, self.generation = -1, net.grids.generation
@@ -68,19 +66,17 @@ class Planner:
         ahead = self.forecaster.expect(now, observation["demand_forecast.qty"], bans, self.week)
         start = net, ahead, self.sight.held(observation), weeks, settings
         plan = PulsedWindow(*start, self.busy) if settings.whole_weeks else Window(*start)
-        hint, self.hint, rows = self.hint and _a_week_on(self.hint, plan.periods), None, len(plan.program.row_lower)
-        solver = Solver(plan.program, "the plan", hint, min(int(STEPS_A_ROW * rows), MOST_STEPS))
+        hint, self.hint = self.hint, None
         try:
-            self._solve(plan, solver)
+            self._solve(plan, hint and _a_week_on(hint, plan.periods))
         except SolverError:
-            age = self.plan.weeks - weeks if hint else 0
-            if age and rows > ROWS_FOR_TWO_SOLVES and age < self.plan.periods - 1:
-                self.hint, self.schedule = solver.hint() if solver.out_of_steps else None, self.schedule[1:]
-                return self.orders(age)
-            self._solve(plan, Solver(plan.program, "the plan"))
+            if hint and len(plan.program.row_lower) > ROWS_FOR_TWO_SOLVES:
+                return self.orders(1)
+            self._solve(plan, None)
         return self.orders(0)
 
-    def _solve(self, plan: Window, solver: Solver) -> None:
+    def _solve(self, plan: Window, hint: Hint | None) -> None:
+        solver = Solver(plan.program, "the plan", hint, int(STEPS_A_ROW * len(plan.program.row_lower)))
         if isinstance(plan, PulsedWindow):
             schedule = Schedule(plan, solver, self.schedule)
             values = schedule.settle()
