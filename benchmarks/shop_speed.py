@@ -24,7 +24,7 @@ PEER_BATCHES = (8, 32, 128) if ON_CPU else (4096,)
 
 
 def copies(tree: Any, count: int, axis: int = 0) -> Any:
-    return jax.tree.map(lambda leaf: jnp.stack([leaf] * count, axis), tree)
+    return jax.tree.map(lambda leaf: jnp.asarray(np.repeat(np.expand_dims(leaf, axis), count, axis)), tree)
 
 
 def replayed(step: Callable[..., tuple[Any, Any]], fixed: Any, first: Any, actions: Any, batch: int) -> Callable:
@@ -58,7 +58,7 @@ def jumanji_episode(env: ShopEnv, schedule: Schedule, batch: int) -> Callable:
     theirs = JobShop(Given(sizes.jobs, sizes.machines, sizes.operations, int(routes.work.max())))
     actions = np.full((int(schedule.makespan), sizes.machines), sizes.jobs, np.int32)
     actions[work.start.astype(int), work.machine] = work.job
-    first = theirs.reset(jax.random.key(0))[0]
+    first = theirs.reset(jax.random.PRNGKey(0))[0]
     episode = replayed(lambda _, state, action: theirs.step(state, action), None, first, actions, batch)
     assert (episode()[0].scheduled_times[0][work.job, work.operation] == work.start).all()
     return episode

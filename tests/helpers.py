@@ -15,6 +15,10 @@ SHARED = Path(__file__).parents[2] / "shared" / "supply"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the benchmark's reference figures are not at hand")
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 @cache
 def made(name, **options):
     """One environment for each set of options, so that it compiles once."""

@@ -21,7 +21,7 @@ from shockjax.supply.information.regimes import FALSE_SHARES, REGIMES
 from shockjax.supply.information.threads import CHANNELS
 from shockjax.supply.queue_quantiles import open_shares, queue_lengths, queue_quantiles
 from tests import signal_statistics
-from tests.helpers import DATA, NETWORKS, SHARED, made, needs_shared, network_json, written
+from tests.helpers import DATA, NETWORKS, SHARED, made, needs_shared, network_json, slow, written
 from tests.scenario_statistics import HIGH_INTENSITY_DRAWS, summary, surprises
 
 LIMIT = 4.5  # standard errors: chance alone passes it in one of some 400 figures once in 300 samples
@@ -55,12 +55,13 @@ def beyond_chance(task, name, count=4000):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["tiny", "small", slow("full")])
 def test_events_and_harm_follow_the_originals_law(name):
     assert not beyond_chance(made(name).task, name)
 
 
 @needs_shared
+@pytest.mark.slow
 def test_that_check_sees_each_main_rate_changed_by_a_fifth():
     settings = made("small").task.settings
     usual, kinds = settings.cascade.baseline, settings.events
@@ -77,7 +78,7 @@ def test_that_check_sees_each_main_rate_changed_by_a_fifth():
         assert figures <= set(beyond_chance(shockjax.make("supply/small", generator=changes).task, "small"))
 
 
-@pytest.mark.parametrize("name", HIGH_INTENSITY_DRAWS)
+@pytest.mark.parametrize("name", ["tiny", slow("small")])
 def test_the_highest_intensity_follows_it_too(name):
     stored = np.load(DATA / f"original-{name}-0.97.npz")
     theirs = dict(zip(stored["names"].tolist(), stored["figures"], strict=True))
@@ -114,7 +115,7 @@ def test_demand_has_its_mean_spread_and_memory():
     )
 
 
-@pytest.mark.parametrize("name", ["tiny", "small"])
+@pytest.mark.parametrize("name", ["tiny", slow("small")])
 def test_computed_cut_points_and_queue_quantiles_are_the_benchmarks(name):
     task, rng = made(name).task, np.random.default_rng(0)
     assert calibration.compute_cut_points(task) == pytest.approx(task.shipped["cut_points"], rel=0.07)
