@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from shockjax.cli import shared
 from shockjax.core.errors import InputError
-from shockjax.core.files import write_json
 from shockjax.shop.env import Instances, ShopEnv
 from shockjax.shop.generator import RandomShops
 from shockjax.shop.instance import Instance
@@ -50,7 +49,7 @@ def train_shop(
     env: ShopEnv, config: Path | None, out: Path | None, resume: bool, episodes: str, as_json: bool, **options: Any
 ) -> None:
     """Train on generated shops. A given shop only sets their size, and is played once at the end."""
-    from shockjax.cli.training import follow, run_folder, settings_of
+    from shockjax.cli.training import follow, report_seeds, run_folder, settings_of
     from shockjax.learn.shop_runs import CONFIGS
     from shockjax.learn.shop_training import ShopDomain, shops_like
 
@@ -65,12 +64,9 @@ def train_shop(
         return f"validation {shops.objective} {row[shops.objective]:.1f}, best rule {row['best_rule']:.1f}"
 
     training, last = follow(domain, domain.method, run_folder(out, env.name, resume), note)
-    assert training.journal
-    results, texts = [], []
-    for folder, policy, row in zip(training.journal.policy_folders, last.policies, last.rows, strict=True):
-        result, text = _result(shops, named, policy, count)  # type: ignore[arg-type]
-        facts = {name: row[name] for name in ("seed", "steps", "seconds", "cpu_seconds")}
-        results.append({"env": shops.name} | result | {"run": str(folder)} | facts)
-        write_json(folder / "score.json", results[-1])
-        texts.append(f"PPO, seed {row['seed']}, {text}")
-    shared.show({"seeds": results} if len(results) > 1 else results[0], "\n".join(texts), as_json)
+
+    def outcome(n: int) -> tuple[dict[str, Any], str]:
+        result, text = _result(shops, named, last.policies[n], count)  # type: ignore[arg-type]
+        return {"env": shops.name} | result, f"PPO, seed {last.rows[n]['seed']}, {text}"
+
+    report_seeds(training, last, outcome, as_json)

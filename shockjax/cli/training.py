@@ -69,6 +69,24 @@ def follow(
     return training, point
 
 
+def report_seeds(
+    training: "Training", last: "Checkpoint", outcome: Callable[[int], tuple[dict[str, Any], str]], as_json: bool
+) -> None:
+    """Save and print each seed's result with its training's figures. `outcome` takes the seed's place."""
+    import jax
+
+    assert training.journal
+    results, texts = [], []
+    for n, (folder, row) in enumerate(zip(training.journal.policy_folders, last.rows, strict=True)):
+        result, text = outcome(n)
+        facts = {name: row[name] for name in ("seed", "steps", "seconds", "cpu_seconds")}
+        results.append(result | {"run": str(folder)} | facts)
+        if jax.process_index() == 0:
+            write_json(folder / "score.json", results[-1])
+        texts.append(text)
+    shared.show({"seeds": results} if len(results) > 1 else results[0], "\n".join(texts), as_json)
+
+
 def train(
     env_name: Annotated[str, typer.Argument(metavar="ENV", help=ENV_HELP)],
     method: Annotated[str, typer.Option(help="ppo, gradient (through the simulator) or evolution.")] = "ppo",
@@ -123,20 +141,15 @@ def _against_naive(row: "Row") -> str:
 
 def _score(env: SupplyEnv, title: str, training: "Training", last: "Checkpoint", episodes: str, as_json: bool) -> None:
     """Score each seed's policy beside the one that it started from."""
-    import jax
-
-    assert training.journal
     policies = {f"trained {n}": policy for n, policy in enumerate(last.policies)}
     policies |= {f"untrained {n}": policy for n, policy in enumerate(training.first_policies())}
     with shared.progress_bar("Scoring") as report:
         scores = score_all(env, policies, episodes, progress=report)
-    results, texts = [], []
-    for n, (folder, row) in enumerate(zip(training.journal.policy_folders, last.rows, strict=True)):
+
+    def outcome(n: int) -> tuple[dict[str, Any], str]:
         trained, untrained = scores[f"trained {n}"], scores[f"untrained {n}"].score
-        facts = {name: row[name] for name in ("seed", "steps", "seconds", "cpu_seconds")}
-        results.append(trained._asdict() | {"untrained_score": untrained, "run": str(folder)} | facts)
-        if jax.process_index() == 0:
-            write_json(folder / "score.json", results[-1])
-        name = f"{title}, seed {row['seed']}," if len(last.rows) > 1 else title
-        texts.append(f"{shared.score_text(name, trained)}\n  untrained: {untrained:z.3f}")
-    shared.show({"seeds": results} if len(results) > 1 else results[0], "\n".join(texts), as_json)
+        name = f"{title}, seed {last.rows[n]['seed']}," if len(last.rows) > 1 else title
+        text = f"{shared.score_text(name, trained)}\n  untrained: {untrained:z.3f}"
+        return trained._asdict() | {"untrained_score": untrained}, text
+
+    report_seeds(training, last, outcome, as_json)
