@@ -8,6 +8,7 @@ from shockjax.core.types import Array, Bool, Int
 from shockjax.shop.kernel import MOST_STEPS_PER_START, Order, ShopKernel
 from shockjax.shop.scenario import Scenario
 from shockjax.shop.tables import at
+from shockjax.shop.view import View
 from shockjax.shop.world import World
 
 
@@ -32,6 +33,10 @@ class Choice:
             inside = inside & (action == self.xp.floor(action))
         return self.xp.where(inside, self.xp.where(inside, action, 0).astype(np.int32), -1)
 
+    def with_wait(self, view: View, starts: Bool[Array, " starts"]) -> Bool[Array, " starts+1"]:
+        """A mask whose last entry is the wait. A final state allows that too, so no mask is all false."""
+        return self.xp.concatenate([starts, (view.busy | ~view.ready.any())[None]])
+
 
 class JobChoice(Choice):
     """A ready job, which takes the first idle machine of its group; the last action waits."""
@@ -41,7 +46,7 @@ class JobChoice(Choice):
 
     def mask(self, scenario: Scenario, world: World) -> Bool[Array, " actions"]:
         view = self.kernel.view(scenario, world)
-        return self.xp.concatenate([view.ready, (view.busy | ~view.ready.any())[None]])
+        return self.with_wait(view, view.ready)
 
     def __call__(self, scenario: Scenario, world: World, action: Int[Array, ""]) -> Order:
         action = self.number(action)
@@ -57,7 +62,7 @@ class JobAndMachineChoice(Choice):
     def mask(self, scenario: Scenario, world: World) -> Bool[Array, " actions"]:
         view = self.kernel.view(scenario, world)
         pairs = view.can_use & view.ready[:, None] & view.idle
-        return self.xp.concatenate([pairs.reshape(-1), (view.busy | ~view.ready.any())[None]])
+        return self.with_wait(view, pairs.reshape(-1))
 
     def __call__(self, scenario: Scenario, world: World, action: Int[Array, ""]) -> Order:
         view, action = self.kernel.view(scenario, world), self.number(action)
