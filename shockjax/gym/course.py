@@ -148,6 +148,6 @@ class OnCourse:
         from shockjax.gym.render import draw
 
         require(hasattr(self.course, "episode"), "call reset before render")
-        episode, static = self.course.episode, self.game.static()
+        episode, atlas = self.course.episode, self.game.task.atlas
         members = zip(np.atleast_2d(episode.report), episode.news, strict=True)
-        return [draw(static, self.game.writer.write(report, [news], episode.week)) for report, news in members]
+        return [draw(atlas, self.game.writer.write(report, [news], episode.week)) for report, news in members]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shockjax.core.charts import PLAIN, new_figure, short
 from shockjax.core.errors import InputError
 from shockjax.core.types import Array
 from shockjax.shop.schedule import Schedule
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 WIDTH, ROW, MARGINS = 12.0, 0.3, (1.3, 1.0)  # inches
-MOST_ROWS, MOST_PANELS, MOST_LABELS, BARS_PER_ROW, LONGEST_NAME = 64, 6, 400, 120, 24
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+MOST_ROWS, MOST_PANELS, MOST_LABELS, BARS_PER_ROW = 64, 6, 400, 120
 BREAKDOWN: dict[str, Any] = {"facecolor": "#b2182b", "edgecolor": "#400000", "hatch": "xxx", "label": "Breakdown"}
 MAINTENANCE: dict[str, Any] = {"facecolor": "#2b4c8c", "edgecolor": "#0b1630", "hatch": "///", "label": "Maintenance"}
 CUT: dict[str, Any] = {"marker": 8, "markersize": 6, "color": "black", "linestyle": "", "label": "Interrupted"}
@@ -35,9 +35,6 @@ def gantt(
 
     A crowded time axis is continued over several `panels`. Pass `panels=1` for a film, whose frames need one size.
     """
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-
     work, down = schedule.work, schedule.downtime
     rows = _names("machine", machines, np.concatenate([work.machine, down.machine]))
     job_names = _names("job", jobs, work.job)
@@ -48,8 +45,7 @@ def gantt(
         raise InputError(f"a chart has 1 to {MOST_ROWS} panels, not {panels}")
 
     height = panels * (ROW * max(min(len(rows), MOST_ROWS), 3) + ROW) + MARGINS[1]
-    figure = Figure(figsize=(WIDTH, height), dpi=100, layout="constrained")
-    FigureCanvasAgg(figure)
+    figure = new_figure(WIDTH, height)
     edges = np.linspace(0, 1.01 * max(schedule.makespan, schedule.now) or 1, panels + 1)
     for axes, begin, end in zip(figure.subplots(panels, squeeze=False)[:, 0], edges[:-1], edges[1:], strict=True):
         named = range(0, len(rows), math.ceil(len(rows) / MOST_ROWS))
@@ -57,15 +53,10 @@ def gantt(
         axes.set_yticks(named, [rows[row] for row in named], fontsize=9, **PLAIN)
         _draw(axes, schedule, job_names, MOST_LABELS // panels if len(rows) <= MOST_ROWS else 0)
     figure.axes[-1].set_xlabel("Time")
-    heading = f"{_short(title, 70)}: makespan" if title else "Makespan"
+    heading = f"{short(title, 70)}: makespan" if title else "Makespan"
     figure.axes[0].set_title(f"{heading} {schedule.makespan:.7g}", loc="left", **PLAIN)
     figure.legend(handles=_key(schedule), loc="outside lower center", ncols=5, frameon=False, fontsize=9)
     return figure
-
-
-def _short(name: object, longest: int = LONGEST_NAME) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
 
 def _names(what: str, names: Sequence[object] | int | None, used: Array) -> list[str]:
@@ -74,7 +65,7 @@ def _names(what: str, names: Sequence[object] | int | None, used: Array) -> list
     names = range(names) if isinstance(names, int | np.integer) else names
     if len(names) < needed:
         raise InputError(f"the schedule has at least {needed} {what}s, but only {len(names)} are named")
-    return list(map(_short, names))
+    return list(map(short, names))
 
 
 def _draw(axes: "Axes", schedule: Schedule, jobs: list[str], most_labels: int) -> None:
