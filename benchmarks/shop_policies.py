@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from shockjax.core.compile_cache import keep_compiled_code
 from shockjax.learn.shop_runs import load_shop_policy
 from shockjax.learn.shop_training import against_rules
-from shockjax.scoring.caching import keep_compiled_code
 from shockjax.shop import DynamicShops, read_instance, solve
 
 AGENTS = Path(__file__).parents[1] / "agents"

@@ -16,11 +16,11 @@ def measure(name: str, method_name: str, cores: int, seconds: float) -> dict[str
     """Whole updates with the default settings, fresh scenarios included, once they are compiled."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     import shockjax
+    from shockjax.core.compile_cache import keep_compiled_code
     from shockjax.core.devices import use_cores
     from shockjax.learn.loop import Training
     from shockjax.learn.runs import load_run
     from shockjax.learn.training import METHODS, SupplyDomain
-    from shockjax.scoring.caching import keep_compiled_code
 
     use_cores(cores)
     keep_compiled_code()

@@ -1,24 +1,45 @@
-"""The `shockjax` command."""
+"""The `shockjax` command. Only the module of the command that runs is imported, so that `--help` is quick."""
 
 import sys
+from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from shockjax.cli.export import export
-from shockjax.cli.schedule import schedule
-from shockjax.cli.scoring import compare, replay, score
-from shockjax.cli.submissions import check
-from shockjax.cli.training import train
 from shockjax.core.errors import ShockjaxError
 
+# Each command is the function of its name in this module of `shockjax.cli`, and is listed with these words.
+COMMANDS = {
+    "train": ("training", "Train a policy."),
+    "score": ("scoring", "Score a policy or an agent."),
+    "compare": ("scoring", "Compare two policies or agents."),
+    "replay": ("scoring", "Confirm a recorded episode to the bit."),
+    "export": ("export", "Write a submission for ShockBench's server."),
+    "check": ("submissions", "Check a submission without running it."),
+    "schedule": ("schedule", "Schedule a job shop."),
+}
+
+
+class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[Any, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        assert name
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        alone.command(name)(getattr(import_module(f"shockjax.cli.{COMMANDS[name][0]}"), name))
+        return name, typer.main.get_command(alone), rest
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Train and score policies for supply networks, and schedule job shops, under disruption.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
-for command in (train, score, compare, replay, export, check, schedule):
-    app.command()(command)
+for _name, (_, _summary) in COMMANDS.items():
+    app.command(_name, help=_summary)(lambda: None)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import typer
 from rich import progress
 from rich.console import Console
 
-from shockjax.scoring.caching import keep_compiled_code as keep_compiled_code
+from shockjax.core.compile_cache import keep_compiled_code as keep_compiled_code
 from shockjax.scoring.evaluation import Score
 
 ENV_HELP = "supply/tiny, supply/small, supply/full, or a network file."

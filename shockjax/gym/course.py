@@ -10,10 +10,10 @@ import numpy as np
 from gymnasium import spaces
 
 from shockjax.contract.game import Episode, shared_game
+from shockjax.core.compile_cache import keep_compiled_code
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.types import Array
-from shockjax.scoring.caching import keep_compiled_code
 from shockjax.supply import episodes
 from shockjax.supply.definition import Task
 from shockjax.supply.graph import require

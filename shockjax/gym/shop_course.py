@@ -9,13 +9,13 @@ from gymnasium import spaces
 
 from shockjax import registry
 from shockjax.core import spaces as own
+from shockjax.core.compile_cache import keep_compiled_code
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.process import check_not_forked
 from shockjax.core.trees import leaves, tree_map
 from shockjax.core.types import Array, Bool, Tree
 from shockjax.gym.stepper import Play, Stepper
-from shockjax.scoring.caching import keep_compiled_code
 from shockjax.shop.chart import gantt
 from shockjax.shop.env import Instances, ShopEnv
 from shockjax.shop.instance import Instance

@@ -9,13 +9,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from shockjax.core.compile_cache import keep_compiled_code
 from shockjax.core.env import Env
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, cache_folder
 from shockjax.kit.contestants import AGENTS_REGIME, open_contestant
 from shockjax.kit.quick import LEADERBOARD, QUICK_EPISODES, settle
 from shockjax.kit.results import Comparison, Row, Score, rss_table
-from shockjax.scoring.caching import caching_in, keep_compiled_code
+from shockjax.scoring.caching import caching_in
 from shockjax.scoring.contestants import Contestant, name_of
 from shockjax.scoring.episode_sets import Episodes, is_whole, numbered_episodes
 from shockjax.scoring.references import references

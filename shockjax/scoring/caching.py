@@ -1,11 +1,9 @@
-"""Where computed references and compiled code are kept."""
+"""Where computed references are kept."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from shockjax.core.files import cache_folder
 
 VARIABLE = "SHOCKJAX_CACHE"
 
@@ -22,13 +20,3 @@ def caching_in(folder: Path | None) -> Iterator[None]:
             os.environ.pop(VARIABLE, None)
         else:
             os.environ[VARIABLE] = before
-
-
-def keep_compiled_code() -> None:
-    """Let the next process skip compilation, unless the user has set up JAX's cache or ours is read-only."""
-    import jax
-
-    folder = cache_folder() / "compiled"
-    nearest = next(path for path in folder.absolute().parents if path.exists())
-    if not jax.config.values["jax_compilation_cache_dir"] and nearest.is_dir() and os.access(nearest, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
