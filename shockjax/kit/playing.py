@@ -18,6 +18,7 @@ from shockjax.submission.players import Allowance, Player
 from shockjax.submission.sandbox import Sandbox
 from shockjax.submission.source import AGENT_FILE
 from shockjax.supply.scenario import Scenario
+from shockjax.supply.shipping import Orders
 
 if TYPE_CHECKING:
     from shockjax.contract.game import Game
@@ -89,9 +90,17 @@ def _allowance(limits: Limits, network: str, cpu_budget: float | None) -> Allowa
 
 
 def play(
-    entrant: Entrant, game: "Game", scenario: Scenario, policy_seed: int, cpu_budget: float | None = None
+    entrant: Entrant,
+    game: "Game",
+    scenario: Scenario,
+    policy_seed: int,
+    cpu_budget: float | None = None,
+    watch: Callable[[Orders], None] | None = None,
 ) -> Played:
-    """With a `cpu_budget`, in seconds a week, an isolated agent is also held to the network's time for an episode."""
+    """With a `cpu_budget`, in seconds a week, an isolated agent is also held to the network's time for an episode.
+
+    `watch` gets the orders of each week.
+    """
     allowance = _allowance(entrant.limits, game.task.name.removeprefix("supply/"), cpu_budget)
     episode, causes, cpu_seconds, first_error = game.start(scenario), {}, [], None
     with entrant.player() as player:
@@ -107,6 +116,8 @@ def play(
                 causes[episode.week] = turn.cause
                 first_error = first_error or f"week {episode.week if turn.started else 0}: {turn.error}"
             cpu_seconds.append(turn.cpu_seconds)
+            if watch:
+                watch(orders := orders or game.naive_orders(scenario, episode.report))
             episode.step(orders)
     totals = int(episode.cost_cents), int(episode.invalid)
     return Played(*totals, tuple(causes), tuple(causes.values()), first_error, tuple(cpu_seconds), player.facts())

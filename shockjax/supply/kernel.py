@@ -136,23 +136,28 @@ class SupplyKernel:
         info |= {"orders": orders} if ar.exact else {}
         return after, info | self._account(week, after, sent, info, after.week >= self.horizon)
 
+    def bills(
+        self, week: Conditions, stock: Array, queued: Array, sent: Array, moved: Info
+    ) -> list[tuple[Array, Array]]:
+        """The prices and quantities of each of a week's `COSTS`."""
+        ar, net = self.arithmetic, self.network
+        stocks, routes, queues = net.stocks, net.routes, net.queues
+        risk = week.war_risk[routes.strait[routes.from_strait]]
+        return [
+            (week.freight, ar.total(sent, routes.by_edge)),
+            (by_risk(ar, routes.war_premium[:, routes.from_strait], risk), sent[routes.from_strait]),
+            (week.tariff, ar.total(sent, routes.by_trade)),
+            (stocks.holding, stock),
+            (by_risk(ar, queues.holding, risk[: len(queued)]), queued),
+            (net.markets.penalty, moved["unmet"]),
+            (stocks.disposal, moved["disposed"]),
+            (net.grids.shed_price, moved["shed"]),
+        ]
+
     def _account(self, week: Conditions, after: World, sent: Array, moved: Info, last: Array) -> Info:
         """The week's costs in the order of `COSTS`, and after the last week the value of what is left."""
-        ar, net = self.arithmetic, self.network
-        xp, stocks, routes, queues, queued = ar.xp, net.stocks, net.routes, net.queues, after.book[:, -1]
-        risk = week.war_risk[routes.strait[routes.from_strait]]
-        costs = xp.stack(
-            [
-                ar.charge(week.freight, ar.total(sent, routes.by_edge)),
-                ar.charge(by_risk(ar, routes.war_premium[:, routes.from_strait], risk), sent[routes.from_strait]),
-                ar.charge(week.tariff, ar.total(sent, routes.by_trade)),
-                ar.charge(stocks.holding, after.stock),
-                ar.charge(by_risk(ar, queues.holding, risk[: len(queued)]), queued),
-                ar.charge(net.markets.penalty, moved["unmet"]),
-                ar.charge(stocks.disposal, moved["disposed"]),
-                ar.charge(net.grids.shed_price, moved["shed"]),
-            ]
-        )
+        ar, xp = self.arithmetic, self.arithmetic.xp
+        costs = xp.stack([ar.charge(*bill) for bill in self.bills(week, after.stock, after.book[:, -1], sent, moved)])
         salvage = xp.where(last, self.worth(after), 0)
         net_cost = costs.sum() - salvage
         info = {"costs": ar.dollars(costs), "salvage": ar.dollars(salvage), "net_cost": ar.dollars(net_cost)}

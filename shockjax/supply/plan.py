@@ -135,7 +135,8 @@ class Plan:
         fabs, leads = len(lines.fab_capacity), lines.belt.leads
         program.add(self.balance[:, stocks.supply], program.columns(0, week.supply * self.span), -1)
         others = slice(stocks.supply.stop, self.stocks)
-        program.add(self.balance[:, others], program.columns(stocks.disposal[others] + 0 * self.time))
+        self.disposed = program.columns(stocks.disposal[others] + 0 * self.time)
+        program.add(self.balance[:, others], self.disposed)
 
         # A fab that draws next to no wafers still draws its power; counting in shares of capacity keeps both finite.
         unit = np.pad(np.minimum(week.fab_capacity, 1), ((0, 0), (0, len(leads) - fabs)), constant_values=1)

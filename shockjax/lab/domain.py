@@ -1,0 +1,120 @@
+"""What the lab asks of a domain, and of an agent in it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shockjax.core.errors import InputError
+from shockjax.core.trees import take, tree_map
+from shockjax.core.types import Array, Float, Int, Tree
+
+
+class Played(NamedTuple):
+    """Episodes, in NumPy. The periods and components are the domain's."""
+
+    costs: Float[Array, "episodes periods components"]
+    strain: Float[Array, "episodes periods"]  # a week's cost without salvage, or the mean number of jobs in the shop
+    fallbacks: Int[Array, " episodes"]  # weeks in which an agent failed, and the naive rule played for it
+
+    @property
+    def cost(self) -> Float[Array, " episodes"]:
+        return self.costs.sum(axis=(-2, -1))
+
+    @property
+    def over_time(self) -> Float[Array, "episodes periods"]:
+        return self.costs.sum(axis=-1)
+
+    @property
+    def by_component(self) -> Float[Array, "episodes components"]:
+        return self.costs.sum(axis=-2)
+
+
+class Variant(NamedTuple):
+    """A change to the law of scenarios. None leaves it as it is."""
+
+    intensity: float | None = None
+    events: tuple[str, ...] | None = None  # the only types that happen
+
+
+class Domain(ABC):
+    """An environment as the lab sees it. Period n lasts from time `n * period`; a shop's last one has no end."""
+
+    env: Any
+    name: str
+    baseline: str  # the rule that savings are measured against
+    unit: str  # of cost
+    time_unit: str
+    period: float
+    periods: int
+    components: tuple[str, ...]
+    batch: int  # the episodes of one compiled call
+    intensity: float | None  # the environment's own; None if it draws no events
+    intensities: tuple[float, ...]  # of the usual sweep
+    event_types: tuple[str, ...]
+    regimes: tuple[str, ...]  # of the usual sweep
+
+    @abstractmethod
+    def open(self, agent: Any, regime: str | None = None) -> AbstractContextManager["Player"]:
+        """An agent, ready to play. For a shop, the `regime` is a lookahead."""
+
+    @abstractmethod
+    def variants(self, numbers: Sequence[int], variants: Sequence[Variant]) -> Iterator[Tree]:
+        """These numbered episodes, as one batch for each variant. An episode's variants share its random numbers."""
+
+    def draw(self, episodes: int | Sequence[int]) -> Tree:
+        """A batch of the first so many episodes, or of these numbers. Training and validation never use them."""
+        numbers = range(episodes) if isinstance(episodes, int) else episodes
+        if not len(numbers):
+            raise InputError(f"draw at least one episode, not {episodes!r}")
+        return joined([next(self.variants(numbers[some], [Variant()])) for some in slices(len(numbers), self.batch)])
+
+
+class Player(ABC):
+    """An agent in a domain. It compiles once, for batches of any length."""
+
+    domain: Domain
+    name: str
+    regime: str
+    first_error: str | None = None  # that made the naive rule play for an agent
+
+    @abstractmethod
+    def _play(self, scenarios: Tree, numbers: Sequence[int]) -> Played:
+        """At most `domain.batch` scenarios."""
+
+    @abstractmethod
+    def trace(self, scenario: Tree, number: int = 0) -> Any:
+        """One episode in exact mode and in full: a network's `Weeks`, or a shop's `Schedule`."""
+
+    def play(self, scenarios: Tree, numbers: Sequence[int] | None = None) -> Played:
+        """Play a batch; one scenario counts as a batch of one. `numbers` seed an agent that draws lots."""
+        scenarios = as_batch(scenarios)
+        count, size = len(scenarios.overflow), self.domain.batch
+        numbers = range(count) if numbers is None else numbers
+        if count <= size:
+            return self._play(scenarios, numbers)
+        scenarios = tree_map(np.asarray, scenarios)
+        return joined([self._play(take(scenarios, some), numbers[some]) for some in slices(count, size)])
+
+
+def as_batch(scenarios: Tree) -> Tree:
+    if not hasattr(scenarios, "overflow") or np.ndim(scenarios.overflow) > 1 or not np.size(scenarios.overflow):
+        raise InputError(f"this takes a scenario or a batch of them, as shockjax.stack makes, not {scenarios!r:.60}")
+    return scenarios if np.ndim(scenarios.overflow) else tree_map(lambda leaf: np.asarray(leaf)[None], scenarios)
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    return (slice(first, min(first + size, count)) for first in range(0, count, size))
+
+
+def joined(batches: Sequence[Tree]) -> Tree:
+    """One batch, in NumPy, from several."""
+    return tree_map(lambda *parts: np.concatenate(parts), *batches)
+
+
+def filled(batch: Tree, size: int) -> Tree:
+    """The batch with members repeated up to this size, so that what plays it need not compile again."""
+    count = len(batch.overflow)
+    return batch if count == size else take(tree_map(np.asarray, batch), np.arange(size) % count)

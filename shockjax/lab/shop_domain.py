@@ -1,0 +1,169 @@
+"""A job shop in the lab."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shockjax.core.errors import InputError
+from shockjax.core.rollout import Policy, rollout
+from shockjax.core.trees import take, tree_map
+from shockjax.core.types import Array, Float, Key
+from shockjax.lab.domain import Domain, Played, Player, Variant, filled
+from shockjax.lab.shop_draws import EVENT_TYPES, Draws
+from shockjax.scoring.contestants import name_of
+from shockjax.shop.dispatching import RULES, Rule, rule
+from shockjax.shop.env import Instances, ShopEnv, Source
+from shockjax.shop.generator import DynamicShops
+from shockjax.shop.scenario import Scenario, Sizes, sizes_of
+from shockjax.shop.schedule import Schedule
+from shockjax.shop.world import jobs_now
+
+BASELINES = {"makespan": "mwkr", "tardiness": "atc"}
+INTENSITIES = (0.5, 1, 2, 4)  # times the shop's own
+MOST_PERIODS = 100
+BATCH_ENTRIES, LARGEST_BATCH = 1 << 20, 64  # of scenarios
+
+
+@dataclass
+class _Roomier:
+    """A source whose environment allows more steps, as each added breakdown needs."""
+
+    source: Source
+    name: str
+    sizes: Sizes
+    objective: str
+
+    def draw(self, key: Key) -> Scenario:
+        return self.source.draw(key)
+
+
+def _usual_end(scenario: Scenario) -> float:
+    """A time by which a sound schedule is well over."""
+    work, arrival = scenario.jobs.routes.work_left[:, 0] / scenario.groups.speed.mean(), scenario.arrival
+    busy = work.sum() / scenario.machine_exists.sum() + work.max()
+    return max(1.5 * float(max(busy, (arrival + work)[arrival < np.inf].max())), 1e-6)
+
+
+def _lookahead(regime: Any) -> float:
+    try:
+        return float(regime)
+    except (TypeError, ValueError):
+        raise InputError(f"a shop's information regime is a lookahead, such as 0 or 50, not {regime!r}") from None
+
+
+class ShopDomain(Domain):
+    """The cost is makespan or tardiness: the environment's reward if it is one of them, and else the shop's own."""
+
+    env: ShopEnv
+    unit = time_unit = "time units"
+    event_types = tuple(EVENT_TYPES)
+
+    def __init__(self, env: ShopEnv) -> None:
+        self.env, self.name, source, reward = env, env.name, env.source, env.choices["reward"]
+        self.objective = reward if reward in tuple(BASELINES) else source.objective
+        self.baseline, self.components = BASELINES[self.objective], (self.objective, "unfinished")
+        self.intensity = source.settings.intensity if isinstance(source, DynamicShops) else None
+        self.intensities = tuple(self.intensity * factor for factor in INTENSITIES) if self.intensity else ()
+        self._env_for = lru_cache(16)(self._playing_env)
+
+        examples = source.scenarios if isinstance(source, Instances) else None
+        entries = env.sizes.jobs * (3 * env.sizes.operations + 8) + 6 * env.sizes.events + 8 * env.sizes.starts
+        self.batch = min(1 << (max(BATCH_ENTRIES // entries, 1).bit_length() - 1), LARGEST_BATCH)
+        examples = examples or self.draw(min(self.batch, 8))
+        end = max(_usual_end(take(examples, place)) for place in range(len(examples.overflow)))
+        decade = 10.0 ** math.floor(math.log10(end / MOST_PERIODS))
+        self.period = next(step * decade for step in (1, 2, 5, 10, 20) if step * decade * MOST_PERIODS >= end)
+        self.periods = math.ceil(end / self.period)
+        self.regimes = tuple(f"{lookahead:g}" for lookahead in (0, self.period, 5 * self.period, math.inf))
+
+    @cached_property
+    def _draws(self) -> Draws:
+        return Draws(self.env, self.intensity, self.batch)
+
+    def variants(self, numbers: Sequence[int], variants: Sequence[Variant]) -> Iterator[Scenario]:
+        return self._draws(numbers, variants)
+
+    def _playing_env(self, starts: int, lookahead: float, traced: bool) -> ShopEnv:
+        env = self.env
+        source = _Roomier(env.source, env.name, env.sizes._replace(starts=starts), self.objective)
+        options = env.options | {"lookahead": lookahead} | ({"exact": True, "record": True} if traced else {})
+        return ShopEnv(source, **options, **env.choices | {"reward": self.objective})
+
+    def env_for(self, scenarios: Scenario, lookahead: float, traced: bool = False) -> ShopEnv:
+        """An environment with steps enough for these scenarios."""
+        doublings = math.ceil(math.log2(max(sizes_of(scenarios).starts / self.env.sizes.starts, 1)))
+        return self._env_for(self.env.sizes.starts << doublings, lookahead, traced)
+
+    def spread(self, start: Float[Array, "*spans"], end: Float[Array, "*spans"]) -> Float[Array, "*spans periods"]:
+        """How much of each span of time lies in each period."""
+        edges = np.append(np.arange(self.periods) * self.period, np.inf)
+        return np.diff(np.clip(edges, start[..., None], np.maximum(start, end)[..., None]))
+
+    @contextmanager
+    def open(self, agent: Any, regime: str | None = None) -> Iterator[Player]:
+        name = Path(name_of(agent)).name or name_of(agent)
+        if isinstance(agent, str | os.PathLike) and os.path.exists(agent) and agent not in RULES:
+            from shockjax.learn.shop_runs import load_shop_policy
+
+            agent = load_shop_policy(agent)
+        elif isinstance(agent, str | os.PathLike):
+            try:
+                agent = rule(os.fspath(agent))
+            except InputError:
+                raise InputError(
+                    f"{name_of(agent)!r} is neither a run's folder nor one of {', '.join(RULES)}"
+                ) from None
+        elif isinstance(agent, type) or not callable(agent):
+            raise InputError(f"a shop is played by a rule, a run's folder or a policy, not by {agent!r:.60}")
+        lookahead = self.env.options["lookahead"] if regime is None else _lookahead(regime)
+        self._env_for(self.env.sizes.starts, lookahead, False)
+        yield ShopPlayer(self, agent.name if isinstance(agent, Rule) else name, agent, lookahead)
+
+
+class ShopPlayer(Player):
+    """What an episode that was cut short is charged for the work that it left is the component `unfinished`."""
+
+    domain: ShopDomain
+
+    def __init__(self, domain: ShopDomain, name: str, policy: Policy, lookahead: float) -> None:
+        self.domain, self.name, self.policy, self.lookahead = domain, name, policy, lookahead
+        self.regime = f"{lookahead:g}"
+
+    def _key(self, number: int) -> Key:
+        import jax
+
+        return jax.random.key(int(number)) if self.policy == Rule("random") else None
+
+    def _play(self, scenarios: Scenario, numbers: Sequence[int]) -> Played:
+        domain, env = self.domain, self.domain.env_for(scenarios, self.lookahead)
+        batch = env.arithmetic.put(filled(scenarios, domain.batch) if env.arithmetic.jax else scenarios)
+        played = rollout(env, self.policy, batch, self._key(numbers[0]))
+        world, jobs, arrival = played.state.world, jobs_now(batch, played.state.world), batch.arrival
+        facts = (world.bookings.end, world.makespan, jobs.due, jobs.cancelled_at, arrival, played.returns)
+        done, makespan, due, cancelled_at, arrival, returns = (np.asarray(x, float)[: len(numbers)] for x in facts)
+        arrival, done = (np.where(arrival < np.inf, time, 0) for time in (arrival, done))
+        if domain.objective == "makespan":
+            costs = domain.spread(0 * makespan, makespan)
+        else:
+            costs = domain.spread(due, np.where((cancelled_at == np.inf) & (done > 0), done, due)).sum(axis=1)
+        unfinished = np.zeros_like(costs)
+        cut_short = ~np.asarray(played.state.terminated)[: len(numbers)]
+        unfinished[:, -1] = np.where(cut_short, -returns - costs.sum(axis=1), 0)
+        left = np.where(cancelled_at < np.inf, cancelled_at, done)
+        strain = domain.spread(arrival, left).sum(axis=1) / domain.period
+        return Played(np.stack([costs, unfinished], axis=-1), strain, np.zeros(len(numbers), int))
+
+    def trace(self, scenario: Scenario, number: int = 0) -> Schedule:
+        env = self.domain.env_for(scenario, self.lookahead, traced=True)
+        scenario = env.arithmetic.put(tree_map(np.asarray, scenario))
+        state = rollout(env, self.policy, scenario, self._key(number)).state
+        if not state.terminated:
+            raise InputError(f"{self.name} did not finish episode {number}: it was truncated after {state.steps} steps")
+        return env.schedule(scenario, state)
