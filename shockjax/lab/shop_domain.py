@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,10 @@ from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Key
 from shockjax.lab.domain import Domain, Played, Player, Variant, filled
 from shockjax.lab.shop_draws import EVENT_TYPES, Draws
+from shockjax.lab.shop_edits import Roomier
 from shockjax.scoring.contestants import name_of
 from shockjax.shop.dispatching import RULES, Rule, rule
-from shockjax.shop.env import Instances, ShopEnv, Source
+from shockjax.shop.env import Instances, ShopEnv
 from shockjax.shop.generator import DynamicShops
 from shockjax.shop.scenario import Scenario, Sizes, sizes_of
 from shockjax.shop.schedule import Schedule
@@ -29,19 +29,6 @@ BASELINES = {"makespan": "mwkr", "tardiness": "atc"}
 INTENSITIES = (0.5, 1, 2, 4)  # times the shop's own
 MOST_PERIODS = 100
 BATCH_ENTRIES, LARGEST_BATCH = 1 << 20, 64  # of scenarios
-
-
-@dataclass
-class _Roomier:
-    """A source whose environment allows more steps, as each added breakdown needs."""
-
-    source: Source
-    name: str
-    sizes: Sizes
-    objective: str
-
-    def draw(self, key: Key) -> Scenario:
-        return self.source.draw(key)
 
 
 def _usual_end(scenario: Scenario) -> float:
@@ -90,16 +77,17 @@ class ShopDomain(Domain):
     def variants(self, numbers: Sequence[int], variants: Sequence[Variant]) -> Iterator[Scenario]:
         return self._draws(numbers, variants)
 
-    def _playing_env(self, starts: int, lookahead: float, traced: bool) -> ShopEnv:
+    def _playing_env(self, sizes: Sizes, lookahead: float, traced: bool) -> ShopEnv:
         env = self.env
-        source = _Roomier(env.source, env.name, env.sizes._replace(starts=starts), self.objective)
         options = env.options | {"lookahead": lookahead} | ({"exact": True, "record": True} if traced else {})
-        return ShopEnv(source, **options, **env.choices | {"reward": self.objective})
+        return ShopEnv(Roomier(env.source, sizes), **options, **env.choices | {"reward": self.objective})
 
     def env_for(self, scenarios: Scenario, lookahead: float, traced: bool = False) -> ShopEnv:
-        """An environment with steps enough for these scenarios."""
-        doublings = math.ceil(math.log2(max(sizes_of(scenarios).starts / self.env.sizes.starts, 1)))
-        return self._env_for(self.env.sizes.starts << doublings, lookahead, traced)
+        """An environment with steps enough for these scenarios, and room for the jobs that a what-if has added."""
+        own, found = self.env.sizes, sizes_of(scenarios)
+        doublings = math.ceil(math.log2(max(found.starts / own.starts, 1)))
+        sizes = own._replace(jobs=max(own.jobs, found.jobs), operations=max(own.operations, found.operations))
+        return self._env_for(sizes._replace(starts=own.starts << doublings), lookahead, traced)
 
     def spread(self, start: Float[Array, "*spans"], end: Float[Array, "*spans"]) -> Float[Array, "*spans periods"]:
         """How much of each span of time lies in each period."""
@@ -123,7 +111,7 @@ class ShopDomain(Domain):
         elif isinstance(agent, type) or not callable(agent):
             raise InputError(f"a shop is played by a rule, a run's folder or a policy, not by {agent!r:.60}")
         lookahead = self.env.options["lookahead"] if regime is None else _lookahead(regime)
-        self._env_for(self.env.sizes.starts, lookahead, False)
+        self._env_for(self.env.sizes, lookahead, False)
         yield ShopPlayer(self, agent.name if isinstance(agent, Rule) else name, agent, lookahead)
 
 

@@ -127,11 +127,17 @@ def check_fit(needed: Sizes, room: Sizes) -> None:
 
 
 def padded(scenario: Scenario, sizes: Sizes) -> Scenario:
-    """One scenario, in NumPy, at larger sizes. It plays as before."""
+    """A scenario or a batch, in NumPy, at larger sizes. It plays as before."""
     check_fit(sizes_of(scenario), sizes)
+    return enlarged(np, scenario, sizes)
+
+
+def enlarged(xp: Any, scenario: Scenario, sizes: Sizes) -> Scenario:
+    """`padded` without its check, on either backend."""
 
     def grown(array: Array, *shape: int, fill: float = 0) -> Array:
-        return np.pad(array, [(0, n - m) for n, m in zip(shape, array.shape, strict=True)], constant_values=fill)
+        shape = (*array.shape[: -len(shape)], *shape)
+        return xp.pad(array, [(0, n - m) for n, m in zip(shape, array.shape, strict=True)], constant_values=fill)
 
     def routes(old: Routes, count: int) -> Routes:
         group, work, left = (grown(table, count, sizes.operations + 1) for table in old[:3])
@@ -139,11 +145,12 @@ def padded(scenario: Scenario, sizes: Sizes) -> Scenario:
 
     def first_repeated(table: Array) -> Array:
         rows, columns = (
-            np.where(np.arange(n) < m, np.arange(n), 0) for n, m in zip(sizes[3:5], table.shape, strict=True)
+            np.where(np.arange(n) < m, np.arange(n), 0) for n, m in zip(sizes[3:5], table.shape[-2:], strict=True)
         )
-        return np.asarray(table)[np.ix_(rows, columns)]
+        return xp.asarray(table)[..., rows[:, None], columns]
 
-    jobs, events, rows = scenario.jobs, scenario.events, sizes.events and sizes.events + 1
+    jobs, rows = scenario.jobs, sizes.events and sizes.events + 1
+    time, *details = (column[..., :rows] for column in scenario.events)
     return Scenario(
         groups=Groups(*map(first_repeated, scenario.groups)),
         machine_exists=grown(scenario.machine_exists, sizes.machines),
@@ -154,7 +161,7 @@ def padded(scenario: Scenario, sizes: Sizes) -> Scenario:
             grown(jobs.priority, sizes.jobs),
             grown(jobs.cancelled_at, sizes.jobs, fill=np.inf),
         ),
-        events=Events(grown(events.time[:rows], rows, fill=np.inf), *(grown(part[:rows], rows) for part in events[1:])),
+        events=Events(grown(time, rows, fill=np.inf), *(grown(column, rows) for column in details)),
         reroutes=routes(scenario.reroutes, sizes.reroutes),
-        overflow=np.asarray(scenario.overflow),
+        overflow=xp.asarray(scenario.overflow),
     )

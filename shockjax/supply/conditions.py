@@ -39,7 +39,7 @@ class Outlook(NamedTuple):
     supply: Float[Array, "*weeks sources"]
     generation: Float[Array, "*weeks grids"]
     fab_capacity: Float[Array, "*weeks fabs"]
-    fab_health: Float[Array, "*weeks fabs"]  # the share of its capacity that conflicts have left
+    fab_health: Float[Array, "*weeks fabs"]  # the share of its capacity that conflicts and outages have left
     fab_overtime: Float[Array, "*weeks fabs"]  # the factor by which it can exceed that
     plant_health: Float[Array, "*weeks plants"]
     slot_allowed: Bool[Array, "*weeks slots"]  # no ban on the slot's own edge
@@ -64,10 +64,12 @@ def weekly_conditions(
     xp, net = ar.xp, atlas.net
     edges, routes, lines = net.edges, net.routes, net.lines
     nominal = np.concatenate([edges.capacity, np.ones(len(net.straits)), net.stocks.supply_rate, net.grids.generation])
-    capacity, strait_open, supply, generation = atlas.split(xp.exp(impact.log_assets) * ar.real(nominal))
+    nominal = np.append(nominal, np.ones(len(atlas.factory)))
+    capacity, strait_open, supply, generation, running = atlas.split(xp.exp(impact.log_assets) * ar.real(nominal))
     capacity = capacity * xp.exp(impact.log_sidelined)
     industry = xp.exp(impact.log_industry)
-    health = industry[..., atlas.fab_region]
+    health = industry[..., atlas.fab_region] * running[..., : len(atlas.fab_region)]
+    plant_health = industry[..., atlas.plant_region] * running[..., len(atlas.fab_region) :]
     overtime = _overtime(ar, net, -xp.expm1(impact.log_running[:, atlas.fab_region]))
     undamaged = overtime * ar.real(lines.fab_capacity)
 
@@ -79,7 +81,7 @@ def weekly_conditions(
         fab_capacity=(undamaged * health)[AVERAGE],
         fab_power=xp.where(health > 0, undamaged * ar.real(lines.fab_energy), 0)[AVERAGE],
         fab_survival=xp.exp(impact.log_survival[:, atlas.fab_region]),
-        plant_capacity=industry[AVERAGE][:, atlas.plant_region] * ar.real(lines.plant_capacity),
+        plant_capacity=plant_health[AVERAGE] * ar.real(lines.plant_capacity),
         demand=ar.real(demand),
         freight=xp.exp(impact.log_freight) * ar.real(edges.freight),
         tariff=impact.tariff_rate * ar.real(edges.trade_value),
@@ -95,6 +97,6 @@ def weekly_conditions(
         fab_capacity=(undamaged * health)[OPENING],
         fab_health=health[OPENING],
         fab_overtime=overtime[OPENING],
-        plant_health=industry[OPENING][:, atlas.plant_region],
+        plant_health=plant_health[OPENING],
         **path_outlook(ar, routes, week, capacity[OPENING], strait_open[OPENING]),
     )

@@ -1,4 +1,4 @@
-"""Which edges, straits, sources and grids an event reaches, and what each of them is worth."""
+"""Which edges, straits, sources, grids and factories an event reaches, and what each of them is worth."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -35,7 +35,10 @@ def _crossing(start: Array, end: Array, near: Array, far: Array) -> Bool[Array, 
 
 
 class Atlas(Tables):
-    """Where things are, in the numbering that events use. The assets are the edges, straits, sources and grids."""
+    """Where things are, in the numbering that events use.
+
+    The assets are the edges, straits, sources, grids and factories: the fabs, then the plants.
+    """
 
     def __init__(self, net: Network, dyads: Sequence[tuple[str, str]] = ()) -> None:
         self.net, file, graph = net, net.file, net.graph
@@ -54,8 +57,8 @@ class Atlas(Tables):
         self.source = ints(nodes[name] for name, _ in net.stocks.names[net.stocks.supply])
         self.source_good = ints(goods[good] for _, good in net.stocks.names[net.stocks.supply])
         self.trade_good = ints(goods[good] for _, good in net.edges.trades)
-        self.fab_region = self.node_region[ints(nodes[name] for name in net.lines.fab_names)]
-        self.plant_region = self.node_region[ints(nodes[name] for name in net.lines.plant_names)]
+        self.factory = ints(nodes[name] for name in (*net.lines.fab_names, *net.lines.plant_names))
+        self.fab_region, self.plant_region = np.split(self.node_region[self.factory], [len(net.lines.fab_names)])
         self.market_region = self.node_region[ints(nodes[name] for name, _ in net.markets.names)]
 
         sea = flags(edge.mode == "sea" for edge in graph.edges.values())
@@ -64,7 +67,7 @@ class Atlas(Tables):
         for position, name in enumerate(net.straits):
             self.coasts[ints(self.regions[r] for r in file.chokepoint_adjacency.get(name, [])), position] = True
         self.approaches = (self.ends[self.edge] == self.strait[:, None, None]).any(axis=-1)
-        self.asset_ends = np.cumsum([len(self.edge), len(self.strait), len(self.source)])
+        self.asset_ends = np.cumsum([len(self.edge), len(self.strait), len(self.source), len(self.grid)])
         self._appraise()
 
         for dyad in dyads:
@@ -88,23 +91,26 @@ class Atlas(Tables):
         goods_on = np.bincount(edge, traded, len(edges.names))
         self.trade_volume = traded * (edges.capacity / np.maximum(goods_on, 1))[edge] * edges.trade_value
         self.freight_volume = (goods_on > 0) * edges.capacity * edges.freight
+        fabs = net.lines.fab_capacity * reals(map(held, net.lines.fab_names))
+        plants = reals(plant.thr * mean_value(list(plant.packages)) for plant in graph.plants.values())
         self.asset_volume = np.concatenate(
             [
                 np.bincount(edge, self.trade_volume, len(edges.names)),
                 reals(s.k_c * sum(flow * held(name, pool) for pool, flow in s.mu) for name, s in graph.straits.items()),
                 net.stocks.supply_rate * net.stocks.value[net.stocks.supply],
                 net.grids.generation * reals(map(held, net.grids.names)),
+                fabs,
+                plants,
             ]
         )
-        fabs = net.lines.fab_capacity * reals(map(held, net.lines.fab_names))
-        plants = reals(plant.thr * mean_value(list(plant.packages)) for plant in graph.plants.values())
-        sites = np.concatenate([self.fab_region, self.plant_region])
-        self.region_volume = np.bincount(sites, np.concatenate([fabs, plants]), len(self.regions))
+        self.region_volume = np.bincount(
+            self.node_region[self.factory], np.concatenate([fabs, plants]), len(self.regions)
+        )
 
     def split(self, assets: Float[Array, "... assets"]) -> list[Array]:
-        """The edges', straits', sources' and grids' parts of an array."""
+        """The edges', straits', sources', grids' and factories' parts of an array."""
         ends = [0, *self.asset_ends, None]
-        return [assets[..., ends[part] : ends[part + 1]] for part in range(4)]
+        return [assets[..., ends[part] : ends[part + 1]] for part in range(5)]
 
     def restricted(self, ar: Arithmetic, events: Tree) -> Bool[Array, "events trades"]:
         """What sanctions ban and tariffs tax. A sanction stops exports over an edge, from a node or from a region."""
@@ -143,11 +149,17 @@ class Atlas(Tables):
         spared = (ar.matmul(listed, self.carries[self.edge].T) == 0) & self.carries[self.edge].any(axis=1)
         hampered = ((at == ev.AT_EDGE) | (good >= 0)) & between(home, abroad) & spared
 
+        outage = kind == ev.OUTAGE
+        node_down = outage & (at == ev.AT_NODE)
         assets = [
-            (at_war & front) | ((kind == ev.STRIKE) & struck) | ((kind == ev.SANCTION) & hampered),
+            (at_war & front)
+            | ((kind == ev.STRIKE) & struck)
+            | ((kind == ev.SANCTION) & hampered)
+            | (outage & this_edge),
             ((kind == ev.BLOCKADE) | (kind == ev.WEATHER)) & this_strait,
-            (kind == ev.OUTAGE) & (target == self.source) & ((good < 0) | (good == self.source_good)),
+            node_down & (target == self.source) & ((good < 0) | (good == self.source_good)),
             (kind == ev.ENERGY_SHOCK) & (target == self.grid),
+            node_down & (target == self.factory),
         ]
         return Reach(
             assets=xp.concatenate(assets, axis=1),

@@ -92,15 +92,15 @@ def _check_rows(table: Tree, what: str, own_checks: dict[str, Array], task: Task
     require(len(kind) <= MAX_EVENTS, f"{origin} has more than the limit of {MAX_EVENTS:,} {what}s")
     sizes = np.array([len(file.nodes), len(file.edges), len(file.nodes), len(file.regions)])
     inside = (at >= 0) & (at < len(sizes)) & (target >= 0) & (target < sizes.take(at, mode="clip"))
-    strait, source, grid = (
-        (target[:, None] == nodes).any(axis=1) for nodes in (atlas.strait, atlas.source, atlas.grid)
+    strait, source, grid, factory = (
+        (target[:, None] == nodes).any(axis=1) for nodes in (atlas.strait, atlas.source, atlas.grid, atlas.factory)
     )
     at_strait, at_edge, at_node = (at == ev.AT_STRAIT) & strait, at == ev.AT_EDGE, at == ev.AT_NODE
     at_region = (at == ev.AT_REGION) & (target == region)
     fitting = {
         ev.TARIFF: at_edge | at_region,
         ev.SANCTION: at_edge | at_node | at_region,
-        ev.OUTAGE: at_node & source,
+        ev.OUTAGE: at_edge | (at_node & (source | factory)),
         ev.BLOCKADE: at_strait,
         ev.CONFLICT: at_region,
         ev.PIRACY: at_strait | at_edge | at_region,
