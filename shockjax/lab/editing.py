@@ -20,7 +20,7 @@ from shockjax.supply.env import SupplyEnv
 
 
 class Editor(Protocol):
-    """`scenarios` is a batch in NumPy."""
+    """All scenarios are in NumPy, and `scenarios` is a batch."""
 
     first_moment: float
 
@@ -39,14 +39,14 @@ class Editor(Protocol):
     def with_room(self, scenarios: Tree, disruptions: Sequence[Disruption]) -> tuple[Any, Tree]:
         """An environment and the same scenarios, with buffers that can take disruptions like these."""
 
-    def added(self, scenarios: Tree, each: Sequence[Sequence[Disruption]]) -> Tree:
-        """Each scenario with its own disruptions, for which `with_room` has made room."""
+    def added(self, scenario: Tree, disruptions: Sequence[Disruption]) -> Tree:
+        """The scenario with these disruptions, for which `with_room` has made room."""
 
     def events(self, scenario: Tree) -> list[dict[str, Any]]:
-        """The rows of one scenario's event table, with names."""
+        """The rows of its event table, with names."""
 
-    def removed(self, scenarios: Tree, rows: Sequence[int]) -> Tree:
-        """Each scenario without one row of its event table."""
+    def removed(self, scenario: Tree, row: int) -> Tree:
+        """The scenario without one of those rows."""
 
 
 @lru_cache(maxsize=16)

@@ -25,33 +25,23 @@ KIND_WORDS = {
     "job": "order",
 }
 PLURALS = {f"{kind}s": kind for kind in (*KIND_WORDS, "port", "supplier")} | {"factories": "factory"}
-SHORT_FOR = {  # in the built-in networks
-    "au": "australia australian",
-    "chip": "chips",
-    "cn": "china chinese",
-    "de": "germany german",
-    "eu": "europe european union",
-    "gulf": "persian",
+OTHER_WORDS = {  # for words of the built-in networks
+    "australia": "australian",
+    "china": "chinese",
     "crude": "oil",
-    "in": "india indian",
-    "jp": "japan japanese",
-    "kr": "south korea korean",
-    "kz": "kazakhstan",
-    "le": "leading edge",
-    "my": "malaysia",
-    "no": "norway norwegian",
-    "ph": "philippines",
-    "qa": "qatar qatari",
-    "ru": "russia russian",
-    "sea": "southeast asia",
-    "sg": "singapore",
-    "tw": "taiwan taiwanese",
-    "ua": "ukraine ukrainian",
-    "us": "usa united states america american",
-    "vn": "vietnam",
-    "cape": "good hope",
+    "eu": "europe european",
+    "germany": "german",
+    "gulf": "persian",
+    "japan": "japanese",
+    "korea": "south korean",
+    "norway": "norwegian",
+    "qatar": "qatari",
+    "russia": "russian",
+    "se": "southeast",
+    "taiwan": "taiwanese",
     "turkish": "bosporus bosphorus",
-    "wafer": "wafers",
+    "ukraine": "ukrainian",
+    "us": "usa united states america american",
 }
 
 
@@ -64,26 +54,31 @@ def _words(name: str) -> list[str]:
 
 
 def _spelt_out(name: str) -> frozenset[str]:
-    return frozenset(word for short in _words(name) for word in (short, *SHORT_FOR.get(short, "").split()))
+    return frozenset(word for short in _words(name) for word in (short, *OTHER_WORDS.get(short, "").split()))
 
 
 class Place(NamedTuple):
     kind: str
-    name: str
+    name: str  # in its file
     number: int
+    title: str  # for people
     own: frozenset[str]  # a name for it has one of these words
     further: frozenset[str]  # and may add these
 
+    def __str__(self) -> str:
+        return self.name if self.title == self.name or self.kind == "route" else f"{self.title} ({self.name})"
 
-def place(kind: str, name: str, number: int, region: str = "") -> Place:
-    own = _spelt_out(f"{name} {kind} {KIND_WORDS[kind]}")
-    return Place(kind, name, number, own, own | _spelt_out(region))
+
+def place(kind: str, name: str, number: int, title: str = "", region: str = "") -> Place:
+    own = _spelt_out(f"{name} {title} {kind} {KIND_WORDS[kind]}")
+    return Place(kind, name, number, title or name, own, own | _spelt_out(region))
 
 
 def _answering(name: str, places: Sequence[Place]) -> list[Place]:
     """Those with this very name, or else those that all its words describe. A route goes by its own name only."""
     for spelling in (str, folded, lambda text: "".join(_words(text)) or text):
-        if found := [one for one in places if spelling(name) in map(spelling, (one.name, f"{one.kind} {one.name}"))]:
+        spelt = spelling(name)
+        if found := [p for p in places if spelt in map(spelling, (p.name, p.title, f"{p.kind} {p.name}"))]:
             return found
     words = {PLURALS.get(word, word) for word in _words(name)} - FILLERS
     named = [one for one in places if one.kind != "route" or words == {"route"}]
@@ -101,7 +96,7 @@ def _closeness(name: str, one: Place) -> float:
 
 
 def _listed(places: Sequence[Place], most: int) -> str:
-    return ", ".join(one.name for one in places[:most]) + (" ..." if len(places) > most else "")
+    return ", ".join(map(str, places[:most])) + (" ..." if len(places) > most else "")
 
 
 def find(name: str, places: Sequence[Place], *choices: str) -> list[Place]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shockjax.core.errors import InputError
-from shockjax.core.trees import stack, take, tree_map
+from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Key
 from shockjax.lab.disruptions import Disruption
 from shockjax.lab.places import Place, find, find_one, place
@@ -138,10 +138,7 @@ class ShopEditor:
         )
         return _roomier(self.env, sizes), enlarged(np, scenarios, sizes)
 
-    def added(self, scenarios: Scenario, each: Sequence[Sequence[Disruption]]) -> Scenario:
-        return stack([self._added(take(scenarios, number), own) for number, own in enumerate(each)])
-
-    def _added(self, scenario: Scenario, disruptions: Sequence[Disruption]) -> Scenario:
+    def added(self, scenario: Scenario, disruptions: Sequence[Disruption]) -> Scenario:
         rows, rush = _rows(scenario.events), [one for one in disruptions if one.event == "rush order"]
         rows += [row for one in disruptions if one.event != "rush order" for row in self._events(scenario, one, rows)]
         if rush:
@@ -195,17 +192,14 @@ class ShopEditor:
         return scenario._replace(arrival=arrival[order_of], jobs=take(jobs, order_of)), rows
 
     def events(self, scenario: Scenario) -> list[dict[str, Any]]:
-        return [
-            {
-                "event": Kind(kind).name.lower(),
-                "target": (self.machines if kind in MACHINE_KINDS else self.jobs)[target],
-                "start": time,
-                "duration": value if kind in (Kind.BREAKDOWN, Kind.MAINTENANCE) else None,
-            }
-            for time, kind, target, value, *_ in _rows(scenario.events)
-        ]
+        rows = []
+        for time, kind, number, value, *_ in _rows(scenario.events):
+            event, target = Kind(kind).name.lower(), (self.machines if kind in MACHINE_KINDS else self.jobs)[number]
+            row = {"name": f"{event.replace('_', ' ').capitalize()}: {target}", "event": event, "target": target}
+            lasts = kind in (Kind.BREAKDOWN, Kind.MAINTENANCE)
+            rows.append(row | {"start": time, "duration": value if lasts else None, "severity": None})
+        return rows
 
-    def removed(self, scenarios: Scenario, rows: Sequence[int]) -> Scenario:
-        count = scenarios.events.time.shape[1]
-        order = np.minimum(np.arange(count) + (np.arange(count) >= np.array(rows)[:, None]), count - 1)
-        return scenarios._replace(events=Events(*(np.take_along_axis(c, order, axis=1) for c in scenarios.events)))
+    def removed(self, scenario: Scenario, row: int) -> Scenario:
+        rows = _rows(scenario.events)
+        return scenario._replace(events=_table(scenario.events, rows[:row] + rows[row + 1 :]))

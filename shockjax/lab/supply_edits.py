@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from shockjax.core.errors import InputError
-from shockjax.core.trees import leaves, stack
-from shockjax.core.types import Array, Bool, Tree
+from shockjax.core.trees import leaves
+from shockjax.core.types import Array, Bool
 from shockjax.lab.disruptions import Disruption
-from shockjax.lab.places import Place, find, find_one, place
-from shockjax.lab.supply_rebuilding import with_events, with_room, without_events
+from shockjax.lab.places import Place, find, find_one, folded, place
+from shockjax.lab.supply_rebuilding import with_events, with_room, without_event
 from shockjax.supply import events as ev
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.events import Events
+from shockjax.supply.impact import AVERAGE, presence
 from shockjax.supply.information import threads as th
 from shockjax.supply.information.forecast import weeks_ahead
+from shockjax.supply.names import Names
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.scenario_files import PRECISE, calm_scenario
 
@@ -49,26 +52,24 @@ CHANNELS = {ev.TARIFF: th.FORMAL, ev.SANCTION: th.SANCTION_THREAT, ev.BLOCKADE: 
 DEMAND_SIGNS = {"demand up": 1, "demand down": -1}
 
 
-def _tables(like: Tree, rows: Sequence[Sequence[tuple]]) -> Tree:
-    """A batch of padded tables with the columns of `like`."""
-    table = np.zeros((len(rows), max(1, *map(len, rows)), len(like)))
-    table[..., 0] = ev.NONE
-    for buffer, own in zip(table, rows, strict=True):
-        buffer[: len(own)] = np.reshape(own, (-1, len(like)))
-    return like._make(table[..., number].astype(column.dtype) for number, column in enumerate(like))
-
-
 class SupplyEditor:
     first_moment = 1.0
 
     def __init__(self, env: SupplyEnv) -> None:
         self.env, self.atlas, self.file, self.weeks = env, env.task.atlas, env.network.file, env.network.weeks
-        file = self.file
+        file, names = self.file, Names(self.file)
+        self.names, regions = names, {code: f"{code} {name}" for code, name in names.regions.items()}
         self.places = [
-            *(place(NODE_KINDS.get(n.type, n.type), n.id, number, n.region) for number, n in enumerate(file.nodes)),
-            *(place("route", file.edges[number].id, number) for number in self.atlas.edge.tolist()),
-            *(place("region", name, number) for number, name in enumerate(file.regions)),
-            *(place("good", good.id, number) for number, good in enumerate(file.commodities)),
+            *(
+                place(NODE_KINDS.get(node.type, node.type), node.id, number, names.nodes[node.id], regions[node.region])
+                for number, node in enumerate(file.nodes)
+            ),
+            *(
+                place(kind, name, number, title)
+                for kind, titles in (("route", names.edges), ("region", names.regions), ("good", names.goods))
+                for number, (name, title) in enumerate(titles.items())
+                if kind != "route" or name in env.network.graph.edges
+            ),
         ]
         self._found: dict[tuple[str, tuple[str, ...]], list[Place]] = {}
 
@@ -87,7 +88,8 @@ class SupplyEditor:
         """Routes also go by their ends, as in "Hormuz to Suez"."""
         if (name, choices) not in self._found:
             ends = re.split(r"(?i) to | ?-> ?", re.sub(r"(?i)^(the )?(routes? )?(from )?", "", name))
-            by_ends = len(ends) == 2 and "route" in " ".join(choices) and all(name != p.name for p in self.places)
+            by_ends = len(ends) == 2 and "route" in " ".join(choices)
+            by_ends = by_ends and not any(folded(name) in (folded(p.name), folded(p.title)) for p in self.places)
             self._found[name, choices] = self._routes(*ends) if by_ends else find(name, self.places, *choices)
         return self._found[name, choices]
 
@@ -165,47 +167,33 @@ class SupplyEditor:
             events=with_room(scenarios.events, len(disruptions)), information=information
         )
 
-    def added(self, scenarios: Scenario, each: Sequence[Sequence[Disruption]]) -> Scenario:
-        events = [[self._event(one) for one in own if one.event not in DEMAND_SIGNS] for own in each]
-        threads = [[self._thread(one) for one in own if one.notice is not None] for own in each]
-        if any(one.event in DEMAND_SIGNS for own in each for one in own):
-            scenarios = self._with_demand(scenarios, each)
-        if not any(events):
-            return scenarios
-        tables = _tables(scenarios.events, events), _tables(scenarios.information.threads, threads)
-        return with_events(self.env.arithmetic, self.env.task, scenarios, *tables)
+    def added(self, scenario: Scenario, disruptions: Sequence[Disruption]) -> Scenario:
+        scenario = reduce(self._with_demand, [one for one in disruptions if one.event in DEMAND_SIGNS], scenario)
+        events = [self._event(one) for one in disruptions if one.event not in DEMAND_SIGNS]
+        threads = [self._thread(one) for one in disruptions if one.notice is not None]
+        return with_events(self.env.task, scenario, events, threads) if events else scenario
 
-    def _with_demand(self, scenarios: Scenario, each: Sequence[Sequence[Disruption]]) -> Scenario:
+    def _with_demand(self, scenario: Scenario, one: Disruption) -> Scenario:
         """Forecasts take in a change of demand once it has begun."""
-        opens, conditions, information = np.arange(self.weeks), scenarios.conditions, scenarios.information
-
-        def factors(own: Sequence[Disruption]) -> tuple[Array, Array]:
-            demand, forecast = np.ones(conditions.demand.shape[1:]), np.ones(information.forecast.shape[1:])
-            for one in own:
-                if one.event in DEMAND_SIGNS:
-                    onset = (one.start or 1) - 1
-                    share = np.minimum(opens + 1, onset + (one.duration or 0)) - np.maximum(opens, onset)
-                    change = np.outer(share.clip(0), self._markets(one)) * DEMAND_SIGNS[one.event] * one.severity
-                    demand *= 1 + change
-                    forecast *= 1 + weeks_ahead(PRECISE, change, opens) * (opens >= onset)[:, None, None]
-            return demand, forecast
-
-        demand, forecast = (factor.astype(conditions.demand.dtype) for factor in stack(list(map(factors, each))))
-        return scenarios._replace(
-            conditions=conditions._replace(demand=conditions.demand * demand),
-            information=information._replace(forecast=information.forecast * forecast),
+        onset, demand, forecast = (one.start or 1) - 1, scenario.conditions.demand, scenario.information.forecast
+        opens = np.arange(self.weeks)
+        during = presence(PRECISE, self.weeks, onset, onset + (one.duration or 0))[AVERAGE]
+        change = during * self._markets(one) * DEMAND_SIGNS[one.event] * one.severity
+        foreseen = weeks_ahead(PRECISE, change, opens) * (opens >= onset)[:, None, None]
+        return scenario._replace(
+            conditions=scenario.conditions._replace(demand=(demand * (1 + change)).astype(demand.dtype)),
+            information=scenario.information._replace(forecast=(forecast * (1 + foreseen)).astype(forecast.dtype)),
         )
 
     def events(self, scenario: Scenario) -> list[dict[str, Any]]:
         file, rows = self.file, []
-        names = {ev.AT_EDGE: [edge.id for edge in file.edges], ev.AT_REGION: file.regions}
+        ids = {ev.AT_EDGE: [edge.id for edge in file.edges], ev.AT_REGION: file.regions}
         for event in map(Events._make, zip(*(column.tolist() for column in ev.unpadded(scenario.events)), strict=True)):
             rows.append(
                 {
+                    "name": self.names.event(event),
                     "event": ev.EVENT_TYPES[event.type],
-                    "target": names.get(event.target_kind, [node.id for node in file.nodes])[event.target],
-                    "against": file.regions[event.counterpart] if event.counterpart >= 0 else None,
-                    "good": file.commodities[event.good].id if event.good >= 0 else None,
+                    "target": ids.get(event.target_kind, [node.id for node in file.nodes])[event.target],
                     "start": event.onset + 1,
                     "duration": event.duration,
                     "severity": event.rate if event.type == ev.TARIFF else event.severity,
@@ -213,6 +201,5 @@ class SupplyEditor:
             )
         return rows
 
-    def removed(self, scenarios: Scenario, rows: Sequence[int]) -> Scenario:
-        gone = np.arange(scenarios.events.type.shape[1]) == np.array(rows)[:, None]
-        return without_events(self.env.arithmetic, self.env.task, scenarios, gone)
+    def removed(self, scenario: Scenario, row: int) -> Scenario:
+        return without_event(self.env.task, scenario, row)

@@ -12,7 +12,7 @@ from pydantic import Field
 from shockjax.core.env import Env
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, Section, data_folder, validate, write_bytes
-from shockjax.core.trees import take
+from shockjax.core.trees import stack, take
 from shockjax.core.types import Tree
 from shockjax.core.yaml_files import YAML_SUFFIXES, read_yaml
 from shockjax.lab.disruptions import Disruption, Name, disruption, nearest
@@ -50,7 +50,7 @@ class WhatIf:
         """On top of a scenario or a batch or, without one, of the calm scenario."""
         editor, exact, batch = editor_of(env), self.resolved(env).disruptions, host_batch(env, scenarios)
         roomy, batch = editor.with_room(batch, exact)
-        batch = editor.added(batch, [exact] * len(batch.overflow))
+        batch = stack([editor.added(take(batch, number), exact) for number in range(len(batch.overflow))])
         single = scenarios is None or not (isinstance(scenarios, list) or np.ndim(scenarios.overflow))
         return Applied(roomy, roomy.arithmetic.put(take(batch, 0) if single else batch))
 
