@@ -31,6 +31,7 @@ def test_three_weeks_worked_by_hand():
     assert costs == pytest.approx([240 + 50, 600 + 1800, 20])
 
 
+@pytest.mark.optimised
 def test_a_network_without_straits_grids_or_fabs_is_drawn_calibrated_and_scored(monkeypatch):
     env = shockjax.make(EXAMPLE)
     assert jax.eval_shape(env.sample, jax.random.key(0)).bulletins.reopens_in.shape == (env.horizon, 0)
@@ -64,7 +65,8 @@ def test_a_file_saved_on_windows_is_the_same_network(encoding, tmp_path):
     ("place", "value", "message"),
     [
         (("T",), 10**6, "T: Input should be less than or equal to 520"),
-        (("schema_version",), "2", "schema_version"),
+        (("schema_version",), "2", "has format '2', and this release reads up to '1'"),
+        (("schema_version",), 1, "schema_version"),
         (("edges", 0, "u0"), -1, "edges/0/u0"),
         (("edges", 0, "u0"), "12", "edges/0/u0"),
         (("edges", 0, "u0"), None, "needs a capacity"),

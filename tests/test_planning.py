@@ -189,7 +189,7 @@ def test_a_stored_planner_opens():
     ("settings", "fault"),
     [
         ({"window": 0}, "planner.json: window"),
-        ({"version": 2}, "version"),
+        ({"version": 2}, "format 2.*upgrade"),
         ({"windwo": 3}, "windwo"),
         ({"search": True}, "JAX"),
         ([], "top level"),

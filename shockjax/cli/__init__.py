@@ -18,8 +18,6 @@ COMMANDS = {
     "export": ("export", "Write a submission for ShockBench's server."),
     "check": ("submissions", "Check a submission without running it."),
     "schedule": ("schedule", "Schedule a job shop."),
-    "stress": ("stress", "Sweep agents through more and fewer disruptions."),
-    "attribute": ("attribution", "Say where an agent's cost differs from a rival's."),
 }
 
 
@@ -44,9 +42,18 @@ for _name, (_, _summary) in COMMANDS.items():
     app.command(_name, help=_summary)(lambda: None)
 
 
+def _cause(error: Exception) -> str | None:
+    """What the user can mend. Anything else is a fault of ours, and keeps its traceback."""
+    if isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED"):  # the latter is XLA's
+        return f"out of memory: ask for fewer episodes, scenarios or seeds at once ({error!s:.200})"
+    return str(error) if isinstance(error, ShockjaxError | OSError) else None
+
+
 def main() -> None:
     try:
         app()
-    except ShockjaxError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (cause := _cause(error)) is None:
+            raise
+        print(f"error: {cause}", file=sys.stderr)
         sys.exit(2)

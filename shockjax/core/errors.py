@@ -1,5 +1,8 @@
 """The errors that shockjax raises on purpose. The command line prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ShockjaxError(Exception):
     """Base of every error below."""
@@ -26,3 +29,12 @@ class ConformanceError(ShockjaxError):
 
 class SolverError(ShockjaxError):
     """A linear program has no optimal solution."""
+
+
+@contextmanager
+def naming(origin: object) -> Iterator[None]:
+    """Say in which file or place the bad input of this block lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None

@@ -3,10 +3,10 @@
 import hashlib
 import io
 import json
+import math
 import os
 import uuid
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,8 +22,13 @@ from shockjax.core.errors import InputError
 from shockjax.core.types import Array
 
 MAX_JSON_BYTES = 32 << 20
+MAX_JSON_VALUES = 1_000_000
+MAX_JSON_DEPTH = 32
+MAX_FAULTS = 50_000  # that are worth a look
 MAX_ARCHIVE_BYTES = 1 << 30  # unpacked
-CACHE_VERSION = 1  # raise it with any change to what a cached computation returns
+MAX_ARCHIVE_ARRAYS = 10_000
+MAX_FREE_ENTRIES = 4_000_000  # of an array whose length only the file decides
+CACHE_VERSION = 2  # raise it with any change to what a cached computation returns
 
 PathLike = str | os.PathLike[str]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
@@ -43,15 +48,17 @@ def data_folder() -> Path:
 
 def write_bytes(path: PathLike, content: bytes) -> None:
     """Replace the file in one step, so that a reader or a crash never leaves half of it."""
-    path = Path(path)
-    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
+    target = Path(os.path.realpath(path))  # a link stays a link
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"cannot write {path}: it is a folder, a device or a pipe")
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
@@ -78,7 +85,7 @@ def read_start(path: PathLike, count: int = 4096) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _read_whole(path: PathLike, limit: int) -> bytes:
+def read_bytes(path: PathLike, limit: int = MAX_JSON_BYTES) -> bytes:
     if len(content := read_start(path, limit + 1)) > limit:
         raise InputError(f"{path} is larger than the limit of {limit / 2**20:g} MB")
     return content
@@ -87,23 +94,41 @@ def _read_whole(path: PathLike, limit: int) -> bytes:
 def read_text(path: PathLike, limit: int = MAX_JSON_BYTES) -> str:
     """UTF-8 text, with any line ends and with or without a byte-order mark."""
     try:
-        return io.TextIOWrapper(io.BytesIO(_read_whole(path, limit)), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error
 
 
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        if not (level := [each for each in level if isinstance(each, dict | list)]):
+            return False
+        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
 def parse_json(content: str | bytes, origin: object) -> Any:
+    marks: Any = b",[{" if isinstance(content, bytes) else ",[{"  # one stands before each value
+    if sum(map(content.count, marks)) > MAX_JSON_VALUES:
+        raise InputError(f"{origin} has more than the limit of {MAX_JSON_VALUES:,} values")
     try:
-        return json.loads(content, object_pairs_hook=_unique_keys)
-    except RecursionError as error:
-        raise InputError(f"{origin} is nested too deeply") from error
+        if not _is_too_deep(value := json.loads(content, object_pairs_hook=_unique_keys)):
+            return value
+    except RecursionError:
+        pass
     except ValueError as error:
         raise InputError(f"{origin} is not valid JSON: {error}") from error
+    raise InputError(f"{origin} is nested too deeply: the limit is {MAX_JSON_DEPTH} levels")
 
 
 def read_json(path: PathLike) -> Any:
-    return parse_json(_read_whole(path, MAX_JSON_BYTES), path)
+    return parse_json(read_bytes(path), path)
+
+
+def _other_format(origin: object, found: Any, newest: object) -> InputError:
+    return InputError(f"{origin} has format {found!r:.40}, and this release reads up to {newest}: upgrade shockjax")
 
 
 def validate(model: type[Model], content: Any, origin: object) -> Model:
@@ -111,8 +136,16 @@ def validate(model: type[Model], content: Any, origin: object) -> Model:
     try:
         return model.model_validate(content)
     except pydantic.ValidationError as error:
-        faults = [f"{'/'.join(map(str, e['loc'])) or 'top level'}: {e['msg']}" for e in error.errors()[:5]]
-        raise InputError(f"{origin}: {'; '.join(faults)}") from None
+        if error.error_count() > MAX_FAULTS:
+            raise InputError(f"{origin} has {error.error_count():,} faults: is it another kind of file?") from None
+        faults = error.errors(include_url=False)
+    for fault in faults:  # a newer file's other faults only follow from that
+        if fault["loc"] in (("version",), ("schema_version",)) and fault["type"] == "literal_error":
+            newest = fault["ctx"]["expected"].split()[-1]
+            if (found := str(fault["input"])).isdecimal() and float(found) > float(newest.strip("'")):
+                raise _other_format(origin, fault["input"], newest)
+    listed = (f"{'/'.join(map(str, fault['loc'])) or 'top level':.200}: {fault['msg']}" for fault in faults[:5])
+    raise InputError(f"{origin}: {'; '.join(listed)}")
 
 
 def digest(*parts: Any) -> str:
@@ -139,11 +172,18 @@ class _Members(Mapping[str, Array]):
         self.path = path
         self.unpacked: dict[str, Array] = {}
         with self._reading(), open(path, "rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_ARCHIVE_BYTES
-            self.zipped = zipfile.ZipFile(file if too_large else io.BytesIO(file.read(MAX_ARCHIVE_BYTES)))
+            if (size := os.fstat(file.fileno()).st_size) > MAX_ARCHIVE_BYTES:
+                raise ValueError(f"it is larger than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
+            content = file.read(size or MAX_JSON_BYTES)  # a pipe has no size
+            if content.count(b"PK\x01\x02") > MAX_ARCHIVE_ARRAYS:  # each entry of the directory starts so
+                raise ValueError(f"it has more than the limit of {MAX_ARCHIVE_ARRAYS:,} arrays")
+            self.zipped = zipfile.ZipFile(io.BytesIO(content))
             self.members = {member.filename.removesuffix(".npy"): member for member in self.zipped.infolist()}
-            if too_large or sum(member.file_size for member in self.members.values()) > MAX_ARCHIVE_BYTES:
+            if sum(member.file_size for member in self.members.values()) > MAX_ARCHIVE_BYTES:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
+            # zipfile unpacks the other methods without a bound, whatever size an entry declares.
+            if {member.compress_type for member in self.members.values()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+                raise ValueError("it is compressed by another method than deflate")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -151,8 +191,8 @@ class _Members(Mapping[str, Array]):
             yield
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror or error}") from error
-        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{self.path} is not a readable .npz file: {error}") from error
+        except Exception as error:  # damage makes zipfile, zlib and NumPy's parser raise errors of many kinds
+            raise InputError(f"{self.path} is not a readable .npz file: {str(error) or repr(error):.200}") from error
 
     def __getitem__(self, name: str) -> Array:
         if name not in self.unpacked:
@@ -188,7 +228,12 @@ class Archive:
         """The named array, if it has this shape (None is any length) and one of these NumPy dtype kinds."""
         if name not in self.arrays:
             raise InputError(f"{self.path} has no array {name!r}")
-        found = self.arrays[name]
+        most = max(MAX_FREE_ENTRIES, math.prod(length or 0 for length in shape))
+        too_large = InputError(f"{self.path}: {name!r} is larger than the limit of {most:,} entries")
+        if isinstance(self.arrays, _Members) and self.arrays.members[name].file_size > 8 * most + 4096:
+            raise too_large
+        if (found := self.arrays[name]).size > most:
+            raise too_large
         fits = found.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, found.shape, strict=True))
         if not fits or found.dtype.kind not in kinds:
             raise InputError(
@@ -199,11 +244,7 @@ class Archive:
 
     def document(self, name: str) -> Any:
         """An array that holds JSON text."""
-        text = self.array(name, (), "SU").item()
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{self.path}: {name!r} is not valid JSON: {error}") from error
+        return parse_json(self.array(name, (), "SU").item(), f"{self.path}: {name!r}")
 
     def holds(self, kind: str) -> bool:
         """Whether this is a file of one of our own formats."""
@@ -217,7 +258,7 @@ class Archive:
         header = self.document("header")
         del header["format"]
         if (found := header.pop("version", None)) not in range(1, version + 1):
-            raise InputError(f"{self.path} has {kind} format {found}, and this release reads up to {version}: upgrade")
+            raise _other_format(self.path, found, version)
         return validate(model, header, self.path)
 
 
@@ -234,11 +275,16 @@ def cache_folder() -> Path:
 
 
 def cached(kind: str, key: str, compute: Callable[[], Any]) -> Any:
-    """A JSON value from the disk cache, computed if it is absent or damaged. A read-only cache only costs time."""
+    """A JSON value from the disk cache, computed if it is absent or damaged. A read-only cache only costs time.
+
+    An entry carries a checksum of its key and value, since a number with a digit changed is still a number.
+    """
     path = cache_folder() / f"{kind}-{CACHE_VERSION}" / f"{key}.json"
     with suppress(InputError):
-        return read_json(path)
+        match read_json(path):
+            case {"value": value, "checksum": checksum} if checksum == digest(kind, key, value):
+                return value
     value = compute()
     with suppress(InputError):
-        write_json(path, value)
+        write_json(path, {"value": value, "checksum": digest(kind, key, value)})
     return value

@@ -15,7 +15,7 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.types import Array
 from shockjax.supply import episodes
-from shockjax.supply.definition import Task
+from shockjax.supply.definition import shared_task
 from shockjax.supply.graph import require
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.scenario_files import load_scenario
@@ -58,7 +58,7 @@ class Course:
         backend: str = "jax",
     ) -> None:
         keep_compiled_code()
-        self.game = shared_game(Task.open(task, gamma, generator), regime, backend, maxima)
+        self.game = shared_game(shared_task(task, gamma, generator), regime, backend, maxima)
         self.entropy, self.source, self.policy_seed = entropy, source, policy_seed
         self.dense_reward, self.reward_scale = dense_reward, checked_scale(reward_scale)
 

@@ -101,7 +101,7 @@ def is_planner(path: PathLike) -> bool:
 
 
 class _Watched(dict):
-    """An observation that notes which keys are asked for."""
+    """An observation that notes which keys are asked for. It is no pytree, so a sound policy may fail on it."""
 
     def __init__(self, fields: dict[str, Any], asked: set[str]) -> None:
         super().__init__(fields)
@@ -163,8 +163,8 @@ def open_contestant(
     elif is_run(scored):
         from shockjax.learn.runs import load_run
 
-        regime = regime or load_run(scored)[0].regime.name
-        policy = load_run(scored, env(regime))[1]
+        played_in, policy = load_run(scored, lambda own: env(regime or own))
+        regime = played_in.regime.name
     if policy is None:
         with open_agent(scored, isolated) as entrant:
             yield AgentContestant(entrant, regime or AGENTS_REGIME, **options)

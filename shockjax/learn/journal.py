@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ class Journal:
         """Add to each seed's event file. A resumed run starts these anew, so that no point shows twice."""
         from tensorboardX import SummaryWriter
 
-        try:
+        with self._logging():
             for seed in self.seeds:
                 folder = self.folder / "tensorboard" / f"seed-{seed}"
                 if seed not in self._writers:
@@ -91,13 +92,19 @@ class Journal:
                         self._writers[row["seed"]].add_scalar(name, row[name], row["steps"])
             for writer in self._writers.values():
                 writer.flush()
+
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise InputError(f"cannot write in {self.folder / 'tensorboard'}: {error.strerror}") from error
 
     def close(self) -> None:
         """Finish the event files, and chart the curve so far."""
-        while self._writers:
-            self._writers.popitem()[1].close()
+        with self._logging():
+            while self._writers:
+                self._writers.popitem()[1].close()
         if self.curve:
             self._draw()
         self.curve = []

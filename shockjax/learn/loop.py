@@ -21,9 +21,9 @@ from shockjax.core.env import Env
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, Section
 from shockjax.core.rollout import Policy
+from shockjax.core.roots import TRAINING_ROOT, VALIDATION_ROOT, episode_keys
 from shockjax.core.types import Array, Float, Key, Tree
 from shockjax.learn.journal import Journal, Row
-from shockjax.supply.episodes import TRAINING_ROOT, VALIDATION_ROOT, episode_keys
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]

@@ -19,12 +19,14 @@ from shockjax.core.types import Array, Bool, Float, Key, Tree
 from shockjax.learn.loop import Count, Share, TrainingConfig
 from shockjax.learn.policy import NeuralPolicy, Perceptron
 
+Width = Annotated[int, Field(ge=1, le=4096)]
+
 
 class CommonConfig(TrainingConfig):
     """What PPO reads, whatever the distribution of actions."""
 
-    copies: Annotated[int, Field(ge=2)] = 8
-    hidden: tuple[Count, ...] = (128, 128)
+    copies: Annotated[int, Field(ge=2, le=2**16)] = 8
+    hidden: Annotated[tuple[Width, ...], Field(max_length=16)] = (128, 128)
     epochs: Count = 2
     minibatches: Count = 8
     learning_rate: Share = 1e-3  # falls to zero

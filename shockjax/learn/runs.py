@@ -1,5 +1,6 @@
 """A policy's file: its weights, with the task that it was trained on."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
@@ -95,19 +96,22 @@ def _perceptron(archive: Archive, env: SupplyEnv) -> NeuralPolicy:
     return NeuralPolicy(weights, centre, read("spread", features), actor, tuple(sorted(fields)))
 
 
-def load_run(path: PathLike, env: SupplyEnv | None = None) -> tuple[SupplyEnv, SupplyPolicy]:
+def load_run(
+    path: PathLike, env: SupplyEnv | Callable[[str], SupplyEnv] | None = None
+) -> tuple[SupplyEnv, SupplyPolicy]:
     """The environment and policy of a run's folder or policy file.
 
     A graph policy plays any other `env`. For a perceptron, that must have the same layout, and a regime that shows
-    all that the policy reads.
+    all that the policy reads. `env` may also be a function of the name of the run's regime.
     """
     archive = Archive(Path(path, POLICY_FILE) if Path(path).is_dir() else path)
     if archive.holds("shop policy"):
         raise InputError(f"{path} was trained on job shops, and only a supply network's policy is scored or exported")
     header = archive.header("policy", VERSION, Header)
     settings = validate(Settings, header.generator, archive.path)
-    task = Task(header.env, Network(header.network, archive.path), settings, header.intensity)
+    task = Task(header.env, Network(header.network, archive.path), settings, header.intensity, archive.path)
     own = SupplyEnv(task, regime=header.regime)
+    env = env(header.regime) if callable(env) else env
     if header.policy == "graph":
         return env or own, _graph_policy(archive, env or own)
     if env is not None and _layout(env) != _layout(own):

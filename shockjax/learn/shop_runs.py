@@ -11,12 +11,11 @@ from pydantic import Field
 from shockjax.core.files import Archive, PathLike, Section, write_archive
 from shockjax.learn.dispatcher import FIELDS, Scorer, ShopPolicy
 from shockjax.learn.loop import Count, Share
-from shockjax.learn.ppo import CommonConfig
+from shockjax.learn.ppo import CommonConfig, Width
 from shockjax.learn.runs import POLICY_FILE, read_weights
 from shockjax.shop.outlook import WIDTHS
 
 KIND, VERSION = "shop policy", 1
-Width = Annotated[int, Field(ge=1, le=4096)]
 
 
 class ShopConfig(CommonConfig):

@@ -9,6 +9,7 @@ from scipy.stats import t as student
 from shockjax.core.errors import InputError, ShockjaxError
 from shockjax.core.files import PathLike
 from shockjax.core.rollout import Policy, rollout
+from shockjax.core.roots import EVALUATION_ROOT, episode_keys
 from shockjax.core.trees import take
 from shockjax.core.types import Array, Float, Key, Tree
 from shockjax.learn.dispatcher import Categorical, ShopPolicy
@@ -21,7 +22,6 @@ from shockjax.shop.generator import ClassicShops, DynamicShops, RandomShops
 from shockjax.shop.instance import Instance
 from shockjax.shop.outlook import Outlook
 from shockjax.shop.scenario import Scenario
-from shockjax.supply.episodes import EVALUATION_ROOT, episode_keys
 
 AT_ONCE = 64  # episodes
 MOST_SLOTS = 2**23  # in the experience of one update, which is then about 2 GB

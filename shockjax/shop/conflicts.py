@@ -32,8 +32,8 @@ class Conflict(NamedTuple):
 
 def _quickest(kernel: ShopKernel, view: View) -> tuple[Int[Array, " jobs"], Float[Array, " jobs"]]:
     """Of the machines that could start each job's next operation first, the quickest, and its time."""
-    ar, xp, (machines, factor, speed) = kernel.arithmetic, kernel.arithmetic.xp, view.choices
-    times = ar.divide(view.work[:, None] * factor, speed)
+    ar, xp, choices = kernel.arithmetic, kernel.arithmetic.xp, view.choices
+    machines, times = choices.machine, choices.time_for(ar, view.work[:, None])
     if machines.shape[1] == 1:
         return machines[:, 0], times[:, 0]
     times = xp.where(at(ar, view.machine_free_at, machines) <= view.ready_at[:, None], times, np.inf)

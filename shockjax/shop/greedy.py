@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shockjax.core.trees import take
 from shockjax.shop.kernel import Booking, ShopKernel
 from shockjax.shop.scenario import Scenario
 from shockjax.shop.world import World
@@ -20,8 +21,9 @@ def greedy_makespan(kernel: ShopKernel, scenario: Scenario, world: World, bookin
             break
         now = np.maximum(booking.start, view.free_at[pending].min())
         jobs = np.flatnonzero(pending & (view.free_at <= now))
-        machine, factor, speed = (table[view.group[jobs]] for table in view.groups)
-        ends = np.maximum(view.machine_free_at[machine], now) + view.work[jobs, None] * factor / speed
+        choices = take(view.groups, view.group[jobs])
+        starts = np.maximum(view.machine_free_at[choices.machine], now)
+        ends = starts + choices.time_for(kernel.arithmetic, view.work[jobs, None])
         booking = kernel.booking(scenario, world._replace(now=now), np.int32(jobs[ends.min(axis=1).argmin()]))
         world = kernel.book(scenario, world, booking._replace(possible=np.True_))
     return float(world.makespan)

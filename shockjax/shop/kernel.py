@@ -117,8 +117,8 @@ class ShopKernel:
         starts = xp.maximum(at(ar, world.free, choices.machine), world.now)
         choice = first(ar, xp.where(machine == -1, starts == least(ar, starts), choices.machine == machine))
         possible = known & (choice >= 0) & (at(ar, world.ready_at, job) <= world.now) & ~world.halted
-        machine, factor, speed, start = (at(ar, row, xp.maximum(choice, 0)) for row in (*choices, starts))
-        end = start + ar.divide(at(ar, world.upcoming.work, job) * factor, speed)
+        *chosen, start = (at(ar, row, xp.maximum(choice, 0)) for row in (*choices, starts))
+        machine, end = chosen[0], start + Groups(*chosen).time_for(ar, at(ar, world.upcoming.work, job))
         return once(ar, Booking(possible, job, operation, machine, start, end))
 
     def book(self, scenario: Scenario, world: World, booking: Booking) -> World:

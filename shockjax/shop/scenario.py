@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.errors import InputError
 from shockjax.core.types import Array, Bool, Float, Int
 
@@ -25,12 +26,16 @@ class Kind(IntEnum):
 class Groups(NamedTuple):
     """The machines that can do an operation, in plant order. A short row repeats its first entry.
 
-    An operation takes `work * factor / speed`. The factor is 1 unless each machine has a time of its own.
+    The factor is 1 unless each machine has a time of its own.
     """
 
     machine: Int[Array, "groups choices"]
     factor: Float[Array, "groups choices"]
     speed: Float[Array, "groups choices"]
+
+    def time_for(self, ar: Arithmetic, work: Array) -> Array:
+        """How long each machine takes over this work."""
+        return ar.divide(work * self.factor, self.speed)
 
 
 class Routes(NamedTuple):

@@ -13,8 +13,13 @@ from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.errors import BufferFullError, InputError
 from shockjax.core.files import Archive
 from shockjax.core.process import check_not_forked, shared
+from shockjax.core.roots import CALIBRATION_ROOT as CALIBRATION_ROOT
+from shockjax.core.roots import EVALUATION_ROOT as EVALUATION_ROOT
+from shockjax.core.roots import TRAINING_ROOT as TRAINING_ROOT
+from shockjax.core.roots import VALIDATION_ROOT as VALIDATION_ROOT
+from shockjax.core.roots import episode_keys as episode_keys
+from shockjax.core.roots import key_words, keys_of
 from shockjax.core.trees import tree_map
-from shockjax.core.types import Array, Int, Key
 from shockjax.supply.definition import Task
 from shockjax.supply.events import CHUNK, Events, padded
 from shockjax.supply.impact import total_impact
@@ -23,29 +28,14 @@ from shockjax.supply.scenario_files import PRECISE, load_scenario, original_scen
 
 DEV_ROOT = 0
 FIRST_OWN_EPISODE = 2**31
-TRAINING_ROOT, VALIDATION_ROOT, EVALUATION_ROOT, CALIBRATION_ROOT = range(2**40 + 1, 2**40 + 5)
 SHOCKBENCH, SHOCKJAX = SOURCES = ("shockbench", "shockjax")
-
-
-def _key_words(root: int, number: int) -> Int[Array, " 2"]:
-    return np.random.SeedSequence(root, spawn_key=(number,)).generate_state(2)
-
-
-def _keys(words: Int[Array, "*episodes 2"]) -> Key:
-    import jax
-
-    return jax.random.wrap_key_data(jax.numpy.asarray(words), impl="threefry2x32")
-
-
-def episode_keys(root: int, numbers: Sequence[int]) -> Key:
-    return _keys(np.array([_key_words(root, number) for number in numbers]))
 
 
 def _drawer(task: Task) -> Any:
     import jax
 
     check_not_forked()
-    return shared(("drawer", task.digest), lambda: jax.jit(lambda words: task.generator.draw(_keys(words))))
+    return shared(("drawer", task.digest), lambda: jax.jit(lambda words: task.generator.draw(keys_of(words))))
 
 
 def draws(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Any]:
@@ -54,7 +44,7 @@ def draws(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Any]:
 
     for number in numbers:
         with jax.enable_x64(False):
-            draw = _drawer(task)(_key_words(root, number))
+            draw = _drawer(task)(key_words(root, number))
         draw = tree_map(np.asarray, draw)
         if draw.overflow:
             raise BufferFullError(f"episode {number} on root {root} has more events than its buffer holds")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shockjax.core.arithmetic import grid_for
-from shockjax.core.errors import InputError
+from shockjax.core.errors import InputError, naming
 from shockjax.core.files import digest, validate
 from shockjax.core.types import Array, Float
 from shockjax.supply.graph import Graph, Route, require
@@ -37,7 +37,7 @@ class Network:
         self.mark = int(self.digest[:7], 16)  # what each scenario carries of it
         self.file_hash = digest(content)  # the name by which shockbench-flow's scenarios refer to this file
         self.name, self.weeks = self.file.instance_id, self.file.T
-        try:
+        with naming(origin):
             self.graph = graph = Graph(self.file)
             self.stocks = Stocks(graph)
             self.grids = Grids(graph, self.stocks)
@@ -52,8 +52,6 @@ class Network:
             )
             self.queues = Queues(graph, self.edges, self.routes)
             self.overrides = Overrides(graph, self.routes, self.queues)
-        except InputError as error:
-            raise InputError(f"{origin}: {error}") from None
         self.straits = list(graph.straits)
         self.slots = self.routes.names[self.routes.slots]
         self._lay_out_start()

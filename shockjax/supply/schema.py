@@ -1,8 +1,8 @@
 """The network file, in shockbench-flow's instance schema. The keys are the file's; docs/networks.md explains them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from shockjax.core.files import Section
 
@@ -15,6 +15,10 @@ Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
 Weeks = Annotated[int, Field(ge=1, le=MAX_WEEKS)]
 Pool = Literal["tb", "ct"]
 Triple = tuple[Amount, Amount, Amount]
+Item = TypeVar("Item")
+# These stop at their first faulty entry: to list every fault of a large file could take gigabytes.
+Rows = Annotated[list[Item], FailFast()]
+ByName = Annotated[dict[str, Item], FailFast()]
 
 POOLS = ("tb", "ct")  # tankers and bulk carriers; containers and air freight
 UNMODELLED = "unmodelled"  # the share of a grid that burns none of the network's goods
@@ -56,8 +60,8 @@ class Strait(Section):
     mu: ByPool
     k_c: Amount
     label: str = Field("", alias="class")
-    queue_holding: dict[str, Triple]
-    war_risk_cost: dict[str, Triple]
+    queue_holding: ByName[Triple]
+    war_risk_cost: ByName[Triple]
 
 
 class Grid(Section):
@@ -103,14 +107,14 @@ class Demand(Section):
 
 
 class Sink(Section):
-    demand: dict[str, Demand]
+    demand: ByName[Demand]
 
 
 class Node(Section):
     id: str
     type: Literal["source", "terminal", "grid", "chokepoint", "material", "fab", "osat", "sink"]
     region: str
-    stock: dict[str, Stock] = Field(default_factory=dict)
+    stock: ByName[Stock] = Field(default_factory=dict)
     chokepoint: Strait | None = None
     grid: Grid | None = None
     fab: Fab | None = None
@@ -177,13 +181,13 @@ class Lot(Section):
 
 
 class Start(Section):
-    stock: list[Holding]
-    pipeline: list[Shipment] = Field(default_factory=list)
-    fab_wip: list[Batch] = Field(default_factory=list)
-    osat_wip: list[Batch] = Field(default_factory=list)
-    queue_lots: list[Lot] = Field(default_factory=list)
+    stock: Rows[Holding]
+    pipeline: Rows[Shipment] = Field(default_factory=list)
+    fab_wip: Rows[Batch] = Field(default_factory=list)
+    osat_wip: Rows[Batch] = Field(default_factory=list)
+    queue_lots: Rows[Lot] = Field(default_factory=list)
     rung: float | None = None
-    stock_by_rung: dict[float, list[Holding]] = Field(default_factory=dict)
+    stock_by_rung: Annotated[dict[float, Rows[Holding]], FailFast()] = Field(default_factory=dict)
 
 
 class Ban(Section):
@@ -205,12 +209,12 @@ class NetworkFile(Section):
     region_class: dict[str, str] = Field(default_factory=dict)
     params: Params
     commodities: list[Good] = Field(min_length=1, max_length=MAX_NAMES)
-    nodes: list[Node] = Field(max_length=MAX_ITEMS)
-    edges: list[Edge] = Field(max_length=MAX_ITEMS)
-    lanes: list[Lane] = Field(default_factory=list, max_length=MAX_ITEMS)
+    nodes: Rows[Node] = Field(max_length=MAX_ITEMS)
+    edges: Rows[Edge] = Field(max_length=MAX_ITEMS)
+    lanes: Rows[Lane] = Field(default_factory=list, max_length=MAX_ITEMS)
     chokepoint_adjacency: dict[str, list[str]] = Field(default_factory=dict)
-    trade_adjacency: list[Trade] = Field(default_factory=list)
-    prohibitions_at_reset: list[Ban] = Field(default_factory=list)
+    trade_adjacency: Rows[Trade] = Field(default_factory=list)
+    prohibitions_at_reset: Rows[Ban] = Field(default_factory=list)
     initial_state: Start
     # These describe the network and change nothing in it.
     kind: str = "abstract"
