@@ -6,6 +6,8 @@ import shockjax
 from tests.helpers import made, random_orders, steps
 from tests.identity import Identity
 
+pytestmark = pytest.mark.optimised
+
 
 @pytest.mark.parametrize(("name", "batch_sizes"), [("tiny", (1, 9)), ("small", (3,)), ("full", (2,))])
 def test_numpy_jit_and_vmap_give_the_same_bits(name, batch_sizes):

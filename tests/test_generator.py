@@ -10,10 +10,11 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import shockjax
+from shockjax.core.roots import key_words
 from shockjax.core.trees import stack, take
 from shockjax.supply import calibration
 from shockjax.supply import events as ev
-from shockjax.supply.episodes import CALIBRATION_ROOT, draws, episode, harm_of, own_episodes
+from shockjax.supply.episodes import CALIBRATION_ROOT, _drawer, draws, episode, harm_of, own_episodes
 from shockjax.supply.generator import buffers
 from shockjax.supply.generator.announcements import Decoys
 from shockjax.supply.generator.regimes import PEACE
@@ -56,6 +57,7 @@ def beyond_chance(task, name, count=4000):
 
 @needs_shared
 @pytest.mark.parametrize("name", ["tiny", "small", slow("full")])
+@pytest.mark.optimised
 def test_events_and_harm_follow_the_originals_law(name):
     assert not beyond_chance(made(name).task, name)
 
@@ -79,6 +81,7 @@ def test_that_check_sees_each_main_rate_changed_by_a_fifth():
 
 
 @pytest.mark.parametrize("name", ["tiny", slow("small")])
+@pytest.mark.optimised
 def test_the_highest_intensity_follows_it_too(name):
     stored = np.load(DATA / f"original-{name}-0.97.npz")
     theirs = dict(zip(stored["names"].tolist(), stored["figures"], strict=True))
@@ -87,7 +90,8 @@ def test_the_highest_intensity_follows_it_too(name):
     assert len(found) > 100 and max(found.values()) < LIMIT
 
 
-@pytest.mark.parametrize(("name", "intensities"), [("tiny", (0.62, 0.79, 0.97)), ("small", (0.62, 0.97))])
+@pytest.mark.parametrize(("name", "intensities"), [("tiny", (0.62, 0.79, 0.97)), slow("small", (0.62, 0.97))])
+@pytest.mark.optimised
 def test_a_lower_intensitys_events_are_among_a_higher_ones(name, intensities):
     tasks = [(made(name) if intensity == 0.62 else made(name, intensity=intensity)).task for intensity in intensities]
     for scenario in zip(*(draws(task, ROOT, range(16)) for task in tasks), strict=True):
@@ -102,6 +106,7 @@ def test_a_lower_intensitys_events_are_among_a_higher_ones(name, intensities):
         chex.assert_trees_all_close(calm[1:], wild[1:], atol=1e-5)
 
 
+@pytest.mark.optimised
 def test_demand_has_its_mean_spread_and_memory():
     task = made("small").task
     wanted = task.network.markets.mean > 0
@@ -116,6 +121,7 @@ def test_demand_has_its_mean_spread_and_memory():
 
 
 @pytest.mark.parametrize("name", ["tiny", slow("small")])
+@pytest.mark.optimised
 def test_computed_cut_points_and_queue_quantiles_are_the_benchmarks(name):
     task, rng = made(name).task, np.random.default_rng(0)
     assert calibration.compute_cut_points(task) == pytest.approx(task.shipped["cut_points"], rel=0.07)
@@ -152,10 +158,12 @@ def signals_beyond_chance(name, scenarios):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.optimised
 def test_warnings_forecasts_and_announcements_follow_the_originals_law(name):
     assert not signals_beyond_chance(name, signal_draws(name))
 
 
+@pytest.mark.optimised
 def test_that_check_sees_warnings_without_skill_stale_forecasts_longer_leads_and_fewer_decoys():
     scenarios, rng = signal_draws("small")[:1000], np.random.default_rng(0)
 
@@ -171,12 +179,14 @@ def test_that_check_sees_warnings_without_skill_stale_forecasts_longer_leads_and
     }
 
 
+@pytest.mark.optimised
 def test_each_channel_has_its_declared_false_share():
     channel, decoy = np.concatenate([(i.threads.channel, i.threads.decoy) for *_, i in signal_draws("small")], axis=1)
     found = {name: decoy[channel == CHANNELS.index(name)].mean() for name in FALSE_SHARES}
     assert found == pytest.approx(FALSE_SHARES, abs=0.035)
 
 
+@pytest.mark.optimised
 def test_a_straits_risk_is_raised_before_a_decoy_as_before_a_real_blockade():
     """The original's sample has too few such decoys to show this."""
     found = []
@@ -217,12 +227,14 @@ def test_a_forecast_that_knows_more_errs_by_what_is_left(tmp_path):
     np.testing.assert_allclose((errors**2).mean(axis=(1, 2)), expected, rtol=0.05)
 
 
+@pytest.mark.optimised
 def test_an_episode_is_the_same_alone_and_in_a_list():
     task = made("tiny").task
     chex.assert_trees_all_equal(list(own_episodes(task, ROOT, [3, 1, 2]))[1], episode(task, 1, ROOT), strict=True)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.optimised
 def test_threads_overflow_less_than_once_in_ten_million_draws(name, monkeypatch):
     """No sample can show that. But the bound must hold where one can, and the sample's tail must point below it."""
     generator = made(name).task.generator
@@ -237,12 +249,14 @@ def test_threads_overflow_less_than_once_in_ten_million_draws(name, monkeypatch)
 
 
 def test_a_full_buffer_of_threads_sets_the_flag():
-    task = shockjax.make("supply/tiny", generator={"past_weeks": 10}).task
-    task.generator.decoys.size = 16
-    drawn = list(map(jax.jit(task.generator.draw), jax.random.split(jax.random.key(0), 40)))
+    env = shockjax.make("supply/tiny", generator={"past_weeks": 11})
+    env.task.generator.decoys.size = 16
+    drawn = [_drawer(env.task)(key_words(ROOT, number)) for number in range(40)]
     counts = np.array([(draw.information.threads.type != ev.NONE).sum() for draw in drawn])
     flags = np.array([draw.overflow for draw in drawn])
     assert flags.sum() >= 3 and (counts[flags] == 16).all() and not flags[counts < 16].any()
+    with pytest.raises(shockjax.BufferFullError):
+        env.episode(int(flags.argmax()), root=ROOT)
 
 
 def test_a_full_buffer_sets_the_flag_and_every_entry_point_raises(tmp_path):
@@ -250,8 +264,6 @@ def test_a_full_buffer_sets_the_flag_and_every_entry_point_raises(tmp_path):
     env.task.generator.cascade.size = ev.CHUNK
     with pytest.raises(shockjax.BufferFullError):
         env.sample(0)
-    with pytest.raises(shockjax.BufferFullError):
-        env.episode(0, root=ROOT)
     flagged = made("tiny").episode(0)._replace(overflow=np.True_)
     for call in (
         lambda: env.reset(flagged),

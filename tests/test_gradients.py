@@ -19,7 +19,6 @@ from shockjax.supply.scenario_files import calm_scenario
 from shockjax.supply.softening import Softened
 from tests.helpers import DATA, made, network_json, unusual, written
 
-QUICK_TO_COMPILE = {"xla_backend_optimization_level": 0}
 PULSES = {"action": "pulses", "observation": "graph", "backend": "numpy"}
 
 
@@ -39,7 +38,7 @@ def total_cost(env, plan, scenario):
 
 @cache
 def slope_on_tiny():
-    return jax.jit(jax.grad(Partial(total_cost, made("tiny"))), compiler_options=QUICK_TO_COMPILE)
+    return jax.jit(jax.grad(Partial(total_cost, made("tiny"))))
 
 
 @pytest.mark.parametrize("episode", [0, 5])
@@ -156,7 +155,7 @@ def test_each_method_lowers_the_true_cost_of_a_policy_on_other_episodes(method, 
         for numbers in (range(12, 12 + config.scenarios), (20, 21))
     )
     learner = trainer.start(first, None)
-    update = jax.jit(trainer.update, compiler_options=QUICK_TO_COMPILE)
+    update = jax.jit(trainer.update)
     for number in range(trainer.updates):
         learner, _ = update(learner, seen, jax.random.key(number))
     before, after = (-shockjax.rollout(plain, in_numpy(one), unseen).returns.sum() for one in (first, learner.policy))

@@ -45,6 +45,7 @@ def test_the_originals_ids_are_ours_only_where_it_is_absent():
 
 
 @pytest.mark.parametrize("backend", ["jax", "numpy"])
+@pytest.mark.optimised
 def test_the_cents_are_the_native_environments(backend):
     env, native = tiny(backend=backend) if backend == "numpy" else tiny(), made("tiny", **EXACT)
     env.reset(options={"episode": 3})
@@ -96,6 +97,7 @@ def test_dense_rewards_differ_from_the_cost_by_a_constant():
     assert gaps[0] == gaps[1] > 0
 
 
+@pytest.mark.optimised
 def test_the_vector_environment_plays_what_single_ones_play():
     many, one = gymnasium.make_vec("ShockJax/Tiny-v0", 3, dense_reward=True), tiny(backend="numpy", dense_reward=True)
     assert isinstance(many, shockjax.gym.ShockJaxVectorEnv)

@@ -104,6 +104,7 @@ def test_a_summary_is_json_and_its_report_names_the_fallback_weeks():
     assert f"{summary['episodes'][0]['J_policy_cents']:,}" in report(summary, verbose=True)
 
 
+@pytest.mark.optimised
 def test_a_users_network_gets_our_episodes_and_its_own_cache(tmp_path):
     class Idle:
         def __init__(self, config):

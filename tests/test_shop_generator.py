@@ -100,6 +100,7 @@ def test_a_job_as_it_arrives_says_nothing_of_its_changes():
     assert scenarios.arrival[:, -1].var() == pytest.approx(unconstrained, rel=0.25)
 
 
+@pytest.mark.optimised
 def test_exact_mode_draws_the_same_scenario():
     env, _, scenarios = rough()
     exact = env.with_options(exact=True, backend="numpy").sample(5)

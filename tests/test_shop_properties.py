@@ -183,6 +183,7 @@ ALL = [*itertools.product(ACTIONS, ("events", "jokers", "tenths"), (False, True)
 
 
 @pytest.mark.parametrize(("action", "rules", "exact", "batched", "events"), FEW if THOROUGH == 1 else ALL)
+@pytest.mark.optimised
 def test_jax_and_numpy_agree_to_the_bit(action, rules, exact, batched, events):
     shops = [random_shop(seed, most_events=events) for seed in range(28 + 2 * THOROUGH)]
     rules = (TIME_RULES | {"jokers": EventBased(max_steps=STEPS, truncation_active=True, truncation_joker=2)})[rules]

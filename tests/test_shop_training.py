@@ -107,15 +107,7 @@ def test_a_given_shop_only_sets_what_is_generated():
     assert shops_like(random_shop(1)).objective == "tardiness"
 
 
-@pytest.fixture
-def quick_to_compile():
-    before = jax.config.values["jax_disable_most_optimizations"]
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
-
-
-def test_training_beats_the_rules_and_its_run_schedules(run, tmp_path, quick_to_compile):
+def test_training_beats_the_rules_and_its_run_schedules(run, tmp_path):
     (tmp_path / "small.json").write_text('{"scenarios": 8, "copies": 8, "validation": 64, "checkpoints": 1}')
     trained = run("train shop/ft06 --steps 60000 --config small.json --episodes 64 --json")
     assert trained["env"] == "shop/classic" and len(trained["rules"]) == 10
