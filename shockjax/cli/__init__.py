@@ -18,6 +18,8 @@ COMMANDS = {
     "export": ("export", "Write a submission for ShockBench's server."),
     "check": ("submissions", "Check a submission without running it."),
     "schedule": ("schedule", "Schedule a job shop."),
+    "stress": ("stress", "Sweep agents through more and fewer disruptions."),
+    "attribute": ("attribution", "Say where an agent's cost differs from a rival's."),
 }
 
 

@@ -27,7 +27,9 @@ Regime = Annotated[
 ]
 
 
-def _environment(names: list[str], env_name: str | None, intensity: float | None, generator: Path | None) -> SupplyEnv:
+def environment_of(
+    names: list[str], env_name: str | None, intensity: float | None, generator: Path | None
+) -> SupplyEnv:
     paths = [name for name in names if name not in BASELINES]
     if absent := [name for name in paths if not Path(name).exists()]:
         raise InputError(f"{absent[0]!r} is neither a run's folder nor an agent, nor one of {', '.join(BASELINES)}")
@@ -68,7 +70,7 @@ def score(
     as_json: shared.AsJson = False,
 ) -> None:
     """Score a policy or an agent: 0 is the naive rule, 1 the clairvoyant plan."""
-    env = _environment([policy], env_name, intensity, generator)
+    env = environment_of([policy], env_name, intensity, generator)
     with _contest(env, [policy], regime) as ((contestant,), report):
         result = evaluation.score_all(env, {policy: contestant}, episodes, record, report)[policy]
     shared.show(result._asdict(), shared.score_text(policy, result), as_json)
@@ -85,7 +87,7 @@ def compare(
     as_json: shared.AsJson = False,
 ) -> None:
     """Compare two policies or agents episode by episode."""
-    env = _environment([first, second], env_name, intensity, generator)
+    env = environment_of([first, second], env_name, intensity, generator)
     with _contest(env, [first, second], regime) as ((one, other), report):
         result = evaluation.compare(env, one, other, episodes, report)
     verdict = f"{first} minus {second}: {result.difference:+z.3f} ({shared.interval_text(result.interval)})"

@@ -9,7 +9,8 @@ import numpy as np
 
 from shockjax.core.errors import InputError
 from shockjax.core.trees import take, tree_map
-from shockjax.core.types import Array, Float, Int, Tree
+from shockjax.core.types import Array, Float, Int, Key, Tree
+from shockjax.supply.episodes import EVALUATION_ROOT, episode_keys
 
 
 class Played(NamedTuple):
@@ -32,11 +33,22 @@ class Played(NamedTuple):
         return self.costs.sum(axis=-2)
 
 
+class Items(NamedTuple):
+    """One episode's cost, item by item."""
+
+    costs: Float[Array, "periods places components"]
+    total: float  # as the simulator, or the solver, has it
+    periods: list[float]
+    places: list[str]
+    components: list[str]
+
+
 class Variant(NamedTuple):
     """A change to the law of scenarios. None leaves it as it is."""
 
     intensity: float | None = None
     events: tuple[str, ...] | None = None  # the only types that happen
+    new_events: bool = True  # without them, a network has only those that began before week 1
 
 
 class Domain(ABC):
@@ -45,6 +57,7 @@ class Domain(ABC):
     env: Any
     name: str
     baseline: str  # the rule that savings are measured against
+    rivals: tuple[str, ...]  # that an attribution is against
     unit: str  # of cost
     time_unit: str
     period: float
@@ -52,9 +65,10 @@ class Domain(ABC):
     components: tuple[str, ...]
     batch: int  # the episodes of one compiled call
     intensity: float | None  # the environment's own; None if it draws no events
-    intensities: tuple[float, ...]  # of the usual sweep
+    intensities: tuple[float, ...]  # of a whole sweep
+    default_intensities: tuple[float, ...]
     event_types: tuple[str, ...]
-    regimes: tuple[str, ...]  # of the usual sweep
+    regimes: tuple[str, ...]  # of a whole sweep
 
     @abstractmethod
     def open(self, agent: Any, regime: str | None = None) -> AbstractContextManager["Player"]:
@@ -64,12 +78,24 @@ class Domain(ABC):
     def variants(self, numbers: Sequence[int], variants: Sequence[Variant]) -> Iterator[Tree]:
         """These numbered episodes, as one batch for each variant. An episode's variants share its random numbers."""
 
+    @abstractmethod
+    def itemised(self, scenario: Tree, trace: Any, by_job: bool = False) -> Items:
+        """The cost of a player's trace, by period, by node, machine or job, and by component."""
+
+    def unshocked(self, variant: Variant) -> Variant:
+        """The same episodes, if no event were to begin in them."""
+        return variant if variant.events == () else variant._replace(new_events=False)
+
+    def clairvoyant(self, scenario: Tree) -> Any:
+        """The trace of the clairvoyant plan."""
+        raise InputError(f"only a supply network has a clairvoyant plan, and {self.name} is none")
+
     def draw(self, episodes: int | Sequence[int]) -> Tree:
         """A batch of the first so many episodes, or of these numbers. Training and validation never use them."""
         numbers = range(episodes) if isinstance(episodes, int) else episodes
         if not len(numbers):
             raise InputError(f"draw at least one episode, not {episodes!r}")
-        return joined([next(self.variants(numbers[some], [Variant()])) for some in slices(len(numbers), self.batch)])
+        return tree_map(np.asarray, next(self.variants(numbers, [Variant()])))
 
 
 class Player(ABC):
@@ -118,3 +144,12 @@ def filled(batch: Tree, size: int) -> Tree:
     """The batch with members repeated up to this size, so that what plays it need not compile again."""
     count = len(batch.overflow)
     return batch if count == size else take(tree_map(np.asarray, batch), np.arange(size) % count)
+
+
+def shortened(batch: Tree, count: int) -> Tree:
+    return batch if len(batch.overflow) == count else tree_map(lambda rows: np.asarray(rows)[:count], batch)
+
+
+def keys_of(numbers: Sequence[int], size: int) -> Key:
+    """The keys of these episodes, repeated up to a multiple of this size."""
+    return episode_keys(EVALUATION_ROOT, np.resize(numbers, len(numbers) + -len(numbers) % size).tolist())

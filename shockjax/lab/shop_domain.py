@@ -14,12 +14,14 @@ from shockjax.core.errors import InputError
 from shockjax.core.rollout import Policy, rollout
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Key
-from shockjax.lab.domain import Domain, Played, Player, Variant, filled
+from shockjax.lab.domain import Domain, Items, Played, Player, Variant, filled
 from shockjax.lab.shop_draws import EVENT_TYPES, Draws
 from shockjax.lab.shop_edits import Roomier
+from shockjax.lab.shop_items import COMPONENTS, critical_path, itemised, late_jobs
 from shockjax.scoring.contestants import name_of
 from shockjax.shop.dispatching import RULES, Rule, rule
 from shockjax.shop.env import Instances, ShopEnv
+from shockjax.shop.figures import metrics
 from shockjax.shop.generator import DynamicShops
 from shockjax.shop.scenario import Scenario, Sizes, sizes_of
 from shockjax.shop.schedule import Schedule
@@ -56,8 +58,10 @@ class ShopDomain(Domain):
         self.env, self.name, source, reward = env, env.name, env.source, env.choices["reward"]
         self.objective = reward if reward in tuple(BASELINES) else source.objective
         self.baseline, self.components = BASELINES[self.objective], (self.objective, "unfinished")
+        self.rivals = (self.baseline,)
         self.intensity = source.settings.intensity if isinstance(source, DynamicShops) else None
         self.intensities = tuple(self.intensity * factor for factor in INTENSITIES) if self.intensity else ()
+        self.default_intensities = self.intensities
         self._env_for = lru_cache(16)(self._playing_env)
 
         examples = source.scenarios if isinstance(source, Instances) else None
@@ -77,6 +81,9 @@ class ShopDomain(Domain):
     def variants(self, numbers: Sequence[int], variants: Sequence[Variant]) -> Iterator[Scenario]:
         return self._draws(numbers, variants)
 
+    def unshocked(self, variant: Variant) -> Variant:
+        return Variant(events=())
+
     def _playing_env(self, sizes: Sizes, lookahead: float, traced: bool) -> ShopEnv:
         env = self.env
         options = env.options | {"lookahead": lookahead} | ({"exact": True, "record": True} if traced else {})
@@ -91,8 +98,27 @@ class ShopDomain(Domain):
 
     def spread(self, start: Float[Array, "*spans"], end: Float[Array, "*spans"]) -> Float[Array, "*spans periods"]:
         """How much of each span of time lies in each period."""
-        edges = np.append(np.arange(self.periods) * self.period, np.inf)
+        edges = np.array([-np.inf, *np.arange(1, self.periods) * self.period, np.inf])
         return np.diff(np.clip(edges, start[..., None], np.maximum(start, end)[..., None]))
+
+    def _names(self, scenario: Scenario, of_jobs: bool) -> list[str]:
+        """A single shop's own names, unless a what-if has added jobs to it."""
+        source, count = self.env.source, len(scenario.arrival if of_jobs else scenario.machine_exists)
+        if isinstance(source, Instances) and len(source.instances) == 1:
+            own = source.instances[0].job_ids if of_jobs else source.instances[0].machine_ids
+            if len(own) == count:
+                return own
+        return [f"{'J' if of_jobs else 'M'}{number}" for number in range(count)]
+
+    def itemised(self, scenario: Scenario, trace: Schedule, by_job: bool = False) -> Items:
+        places, figures = self._names(scenario, by_job), metrics(scenario, trace)
+        if self.objective == "tardiness":
+            chains, total = late_jobs(trace), figures.total_tardiness
+        else:
+            chains, total = critical_path(trace), figures.makespan
+        costs = itemised(trace, chains, self.spread, len(places), by_job)
+        starts = [float(f"{number * self.period:.12g}") for number in range(self.periods)]
+        return Items(costs, total, starts, places, list(COMPONENTS))
 
     @contextmanager
     def open(self, agent: Any, regime: str | None = None) -> Iterator[Player]:
@@ -145,7 +171,7 @@ class ShopPlayer(Player):
         cut_short = ~np.asarray(played.state.terminated)[: len(numbers)]
         unfinished[:, -1] = np.where(cut_short, -returns - costs.sum(axis=1), 0)
         left = np.where(cancelled_at < np.inf, cancelled_at, done)
-        strain = domain.spread(arrival, left).sum(axis=1) / domain.period
+        strain = domain.spread(arrival, np.minimum(left, domain.periods * domain.period)).sum(axis=1) / domain.period
         return Played(np.stack([costs, unfinished], axis=-1), strain, np.zeros(len(numbers), int))
 
     def trace(self, scenario: Scenario, number: int = 0) -> Schedule:

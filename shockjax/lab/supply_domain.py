@@ -16,7 +16,7 @@ from shockjax.core.trees import stack, take, tree_map
 from shockjax.core.types import Array, Tree
 from shockjax.kit import playing
 from shockjax.kit.contestants import AgentContestant, open_contestant, policy_seed
-from shockjax.lab.domain import Domain, Played, Player, Variant, filled
+from shockjax.lab.domain import Domain, Items, Played, Player, Variant, filled
 from shockjax.lab.supply_weeks import COMPONENTS, Ledger, Weeks
 from shockjax.scoring.contestants import PolicyContestant, name_of
 from shockjax.scoring.episode_sets import bytes_of
@@ -38,15 +38,23 @@ def _played(info: dict[str, Array], fallbacks: Array) -> Played:
     return Played(np.concatenate([costs, 0 - salvage[..., None]], axis=-1), costs.sum(axis=-1), fallbacks)
 
 
+def _without_tables(scenarios: Scenario) -> Scenario:
+    """The built-in parts read no table of events or threads, so they need not compile again for another size."""
+    nothing: Any = None
+    return scenarios._replace(events=nothing, information=scenarios.information._replace(threads=nothing))
+
+
 class SupplyDomain(Domain):
     env: SupplyEnv
     baseline, unit, time_unit, period = "naive", "dollars", "weeks", 1.0
+    rivals = ("naive", "clairvoyant")
     components, event_types, regimes = COMPONENTS, EVENT_TYPES, tuple(REGIMES)
 
     def __init__(self, env: SupplyEnv) -> None:
         self.env, self.name, self.periods = env, env.task.name, env.network.weeks
         self.intensity = env.task.intensity
         self.intensities = tuple(sorted({self.intensity, *INTENSITIES}))
+        self.default_intensities = self.intensities[self.intensities.index(self.intensity) :][:2]
         fitting = max(BATCH_BYTES // bytes_of(calm_scenario(env.task)), 1)
         self.batch = min(1 << (fitting.bit_length() - 1), LARGEST_BATCH)
         self._in_regime = cache(lambda name: env.with_regime(name or env.regime))
@@ -66,6 +74,16 @@ class SupplyDomain(Domain):
         for scenarios in self._draws(numbers, variants):
             self.env.check(scenarios)
             yield scenarios
+
+    def itemised(self, scenario: Scenario, trace: Weeks, by_job: bool = False) -> Items:
+        if by_job:
+            raise InputError("a network has no jobs: its costs are by node")
+        weeks, nodes = range(1, self.periods + 1), self.env.network.graph.nodes
+        return Items(trace.costs, trace.total, list(weeks), list(nodes), list(COMPONENTS))
+
+    def clairvoyant(self, scenario: Scenario) -> Weeks:
+        self.env.check(scenario)
+        return self.ledger.clairvoyant(scenario)
 
     @contextmanager
     def open(self, agent: Any, regime: str | None = None) -> Iterator[Player]:
@@ -97,9 +115,11 @@ class PolicyPlayer(Player):
         self.domain, self.name, self.regime, self.env, self._policy_for = domain, name, env.regime.name, env, policy
 
     def _play(self, scenarios: Scenario, numbers: Sequence[int]) -> Played:
-        env, ar = self.env, self.env.arithmetic
+        env, ar, policy = self.env, self.env.arithmetic, self._policy_for(self.env)
+        if all(isinstance(part, str | None) for part in (env.choices | getattr(policy, "parts", {})).values()):
+            scenarios = _without_tables(scenarios)
         batch = ar.put(filled(scenarios, self.domain.batch) if ar.jax else scenarios)
-        return _played(rollout(env, self._policy_for(env), batch).info, np.zeros(len(numbers), int))
+        return _played(rollout(env, policy, batch).info, np.zeros(len(numbers), int))
 
     def trace(self, scenario: Scenario, number: int = 0) -> Weeks:
         env = self.env.exactly()

@@ -32,6 +32,7 @@ class Weeks(NamedTuple):
     unmet: Float[Array, "weeks markets"]
     shed: Float[Array, "weeks grids"]
     disposed: Float[Array, "weeks stocks"]
+    total: float  # the episode's cost as the simulator has it, which rounds each item to a cent
 
 
 class Ledger(SupplyKernel):
@@ -64,7 +65,7 @@ class Ledger(SupplyKernel):
     def _account(self, week: Conditions, after: World, sent: Array, moved: Info, last: Array) -> Info:
         return super()._account(week, after, sent, moved, last) | {"sent": sent}
 
-    def _booked(self, conditions: Conditions, weekly: Mapping[str, Array]) -> Weeks:
+    def _booked(self, conditions: Conditions, weekly: Mapping[str, Array], cost: float) -> Weeks:
         total, costs = self.arithmetic.total, np.zeros((self.horizon, len(self.network.graph.nodes), len(COMPONENTS)))
         for week in range(self.horizon):
             now = take(dict(weekly), week)
@@ -72,7 +73,7 @@ class Ledger(SupplyKernel):
             for component, ((price, quantity), payers) in enumerate(zip(bills, self.payers, strict=True)):
                 costs[week, :, component] = total(price * quantity, payers)
         costs[-1, :, -1] -= sum(total(price * weekly[held][-1], at) for held, (price, at) in self.salvage.items())
-        return Weeks(costs, *(weekly[name] for name in Weeks._fields[1:]))
+        return Weeks(costs, total=cost, **{name: weekly[name] for name in Weeks._fields[1:-1]})
 
     def steps(self, scenario: Scenario, orders: Sequence[Orders]) -> dict[str, Array]:
         """Each week's `info` and holdings under these orders."""
@@ -84,13 +85,11 @@ class Ledger(SupplyKernel):
         return stack(rows)
 
     def replayed(self, scenario: Scenario, orders: Sequence[Orders]) -> Weeks:
-        return self._booked(PRECISE.put(scenario.conditions), self.steps(scenario, orders))
+        weekly = self.steps(scenario, orders)
+        return self._booked(PRECISE.put(scenario.conditions), weekly, -int(weekly["reward_cents"].sum()) / 100)
 
-    def clairvoyant(self, scenario: Scenario) -> tuple[Weeks, float]:
-        """The clairvoyant plan, and its cost as the solver has it.
-
-        Of what is under way it gives only what the last week leaves.
-        """
+    def clairvoyant(self, scenario: Scenario) -> Weeks:
+        """The clairvoyant plan. Of what is under way it gives only what the last week leaves."""
         net, (conditions, start_stock) = self.network, PRECISE.put((scenario.conditions, scenario.start_stock))
         plan, routes, lines, stocks = clairvoyant_plan(net, conditions, start_stock), net.routes, net.lines, net.stocks
         cost, values = plan.program.solve("the clairvoyant plan", METHODS)
@@ -111,4 +110,4 @@ class Ledger(SupplyKernel):
         fetches = -(plan.program.cost[plan.started] * values[plan.started]).sum(axis=0)
         unfinished = self.arithmetic.divide(fetches, stocks.salvage[lines.inputs])
         weekly["in_process"][-1] = unfinished + left_of(net.start_batches, lines.belt)
-        return self._booked(conditions, weekly), cost - plan.credit
+        return self._booked(conditions, weekly, float(cost - plan.credit))

@@ -1,6 +1,5 @@
 """One draw of the generator: events with their targets and severities, demand and information. In float32."""
 
-import copy
 from typing import NamedTuple
 
 import jax
@@ -43,16 +42,6 @@ class Generator:
         self.catalogue = Catalogue(atlas, settings, intensity)
         self.cascade = Cascade(self.catalogue, self.regimes)
         self.decoys = Decoys(self.catalogue, self.regimes)
-
-    def with_children(self, children: Float[Array, " streams"]) -> "Generator":
-        """This generator at a lower intensity, given by the `children` of that one's catalogue.
-
-        They may be traced, so one compiled draw serves all intensities up to this one.
-        """
-        other, catalogue = copy.copy(self), copy.copy(self.catalogue)
-        other.cascade, other.decoys = copy.copy(self.cascade), copy.copy(self.decoys)
-        catalogue.children, other.cascade.catalogue, other.decoys.catalogue = children, catalogue, catalogue
-        return other
 
     def _foe(self, history: History, region: Array, week: Array, chance: Array, usual: Array) -> Int[Array, " events"]:
         """A conflict is with the other side of a dyad at war, if the region has one."""
