@@ -20,6 +20,10 @@ COMMANDS = {
     "schedule": ("schedule", "Schedule a job shop."),
     "stress": ("stress", "Sweep agents through more and fewer disruptions."),
     "attribute": ("attribution", "Say where an agent's cost differs from a rival's."),
+    "what-if": ("what_ifs", "Show what a disruption of your choice costs."),
+    "criticality": ("what_ifs", "Rank straits, routes, plants or machines by what their loss costs."),
+    "worst-case": ("what_ifs", "Search for the disruptions that hurt an agent most."),
+    "event-costs": ("what_ifs", "Show what each event of an episode cost."),
 }
 
 
@@ -28,7 +32,7 @@ class _Commands(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         assert name
         alone = typer.Typer(add_completion=False, rich_markup_mode=None)
-        alone.command(name)(getattr(import_module(f"shockjax.cli.{COMMANDS[name][0]}"), name))
+        alone.command(name)(getattr(import_module(f"shockjax.cli.{COMMANDS[name][0]}"), name.replace("-", "_")))
         return name, typer.main.get_command(alone), rest
 
 

@@ -32,6 +32,7 @@ EVENTS = {
     "expedited": ("", "target due"),
 }
 RATES = ("piracy", "tariff", "demand up", "demand down")  # their severity has no default
+ON_MACHINES_AND_JOBS = ("closed", "down", "maintenance", "cancelled", "expedited")
 _EVENT_NAMED = {name: event for event, (others, _) in EVENTS.items() for name in (event, *others.split(", ")) if name}
 _KEY_NAMED = {"from": "start", "to": "end", "for": "duration", "rate": "severity", "by": "severity", "type": "event"}
 
@@ -147,7 +148,9 @@ def _parsed(sentence: str, origin: str) -> dict[str, Any]:
         close = [name for word in text.lower().split() for name in get_close_matches(word, _EVENT_NAMED, 1, 0.75)]
         hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(EVENTS)}"
         raise InputError(f"{origin} names no event: {hint}")
-    target = re.sub(r"(?i)(^| )(an?|the|is|are|goes|in|under)$", "", text[: event.start()].strip())
+    target = re.sub(r"^(a|an|An|[Tt]he)$|( (is|are|goes|in|under))+$", "", text[: event.start()].strip())
+    if target == "A" and _EVENT_NAMED.get(event[1].lower()) not in ON_MACHINES_AND_JOBS:  # which may have that name
+        target = ""
     rest, *clauses = _CLAUSE.split(text[event.end() :])
     pairs = list(zip(map(str.lower, clauses[::2]), clauses[1::2], strict=True))
     if not (target or rest):  # "tariff of 25% on US" has its target among the clauses

@@ -8,6 +8,7 @@ import numpy as np
 
 from shockjax.core.env import Env
 from shockjax.core.errors import InputError
+from shockjax.core.files import PathLike
 from shockjax.core.trees import stack, tree_map
 from shockjax.core.types import Tree
 from shockjax.lab.disruptions import Disruption
@@ -27,8 +28,11 @@ class Editor(Protocol):
     def calm(self) -> Tree:
         """One scenario without events."""
 
-    def assets(self) -> list[Place]:
-        """All that can be lost."""
+    def load(self, path: PathLike) -> Tree:
+        """A saved scenario, even one with more events than the environment has room for."""
+
+    def assets(self, name: str | None = None) -> list[Place]:
+        """All that can be lost, or what has this name."""
 
     def last_moment(self, scenarios: Tree) -> float:
         """The last start that is worth a try."""

@@ -65,6 +65,10 @@ class Place(NamedTuple):
     own: frozenset[str]  # a name for it has one of these words
     further: frozenset[str]  # and may add these
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.name, f"{self.kind} {self.name}", self.title
+
     def __str__(self) -> str:
         return self.name if self.title == self.name or self.kind == "route" else f"{self.title} ({self.name})"
 
@@ -78,7 +82,7 @@ def _answering(name: str, places: Sequence[Place]) -> list[Place]:
     """Those with this very name, or else those that all its words describe. A route goes by its own name only."""
     for spelling in (str, folded, lambda text: "".join(_words(text)) or text):
         spelt = spelling(name)
-        if found := [p for p in places if spelt in map(spelling, (p.name, p.title, f"{p.kind} {p.name}"))]:
+        if found := [p for p in places if spelt in map(spelling, p.spellings)]:
             return found
     words = {PLURALS.get(word, word) for word in _words(name)} - FILLERS
     named = [one for one in places if one.kind != "route" or words == {"route"}]
@@ -106,7 +110,7 @@ def find(name: str, places: Sequence[Place], *choices: str) -> list[Place]:
     """
     tiers = [[one for one in places if one.kind in choice.split()] for choice in choices]
     fitting = [one for tier in tiers for one in tier]
-    exact = [one for one in fitting if one.name == name][:1]
+    exact = [one for one in fitting if name in one.spellings[:2]][:1]
     for found in (exact, *(_answering(name, tier) for tier in tiers)):
         if len(found) > 1 and PLURALS.keys().isdisjoint(_words(name)):
             raise InputError(f"{name!r} could be any of {_listed(found, 8)}: name one, or use a plural for all")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shockjax.core.errors import InputError
+from shockjax.core.files import PathLike
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Key
 from shockjax.lab.disruptions import Disruption
@@ -14,7 +15,9 @@ from shockjax.lab.places import Place, find, find_one, place
 from shockjax.shop.disruptions import MACHINE_KINDS
 from shockjax.shop.env import Instances, ShopEnv, Source
 from shockjax.shop.naming import instance_of
-from shockjax.shop.scenario import Events, Jobs, Kind, Routes, Scenario, Sizes, enlarged, routes_of, sizes_of
+from shockjax.shop.reading import is_scenario_file
+from shockjax.shop.scenario import Events, Jobs, Kind, Routes, Scenario, Sizes, enlarged, padded, routes_of, sizes_of
+from shockjax.shop.scenario_files import load_scenario
 
 KINDS = {
     "down": Kind.BREAKDOWN,
@@ -85,8 +88,13 @@ class ShopEditor:
         scenario = tree_map(np.asarray, self.env.sample(0))
         return self.env.arithmetic.put(scenario._replace(events=_table(scenario.events, [])))
 
-    def assets(self) -> list[Place]:
-        return [one for one in self.places if one.kind == "machine"]
+    def load(self, path: PathLike) -> Scenario:
+        if not is_scenario_file(path):
+            return self.env.load(path)
+        return padded(saved := load_scenario(path), self.env.sizes.covering(sizes_of(saved)))
+
+    def assets(self, name: str | None = None) -> list[Place]:
+        return self.places[: len(self.machines)] if name is None else self.find(name, "machine", "group")
 
     def last_moment(self, scenarios: Scenario) -> float:
         """A rough end: the last arrival and the longest job, or else all work spread over the machines and that job."""
@@ -195,7 +203,7 @@ class ShopEditor:
         rows = []
         for time, kind, number, value, *_ in _rows(scenario.events):
             event, target = Kind(kind).name.lower(), (self.machines if kind in MACHINE_KINDS else self.jobs)[number]
-            row = {"name": f"{event.replace('_', ' ').capitalize()}: {target}", "event": event, "target": target}
+            row = {"name": f"{event.replace('_', ' ').capitalize()}: {target}", "kind": event, "target": target}
             lasts = kind in (Kind.BREAKDOWN, Kind.MAINTENANCE)
             rows.append(row | {"start": time, "duration": value if lasts else None, "severity": None})
         return rows

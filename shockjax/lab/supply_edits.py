@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shockjax.core.errors import InputError
+from shockjax.core.files import PathLike
 from shockjax.core.trees import leaves
 from shockjax.core.types import Array, Bool
 from shockjax.lab.disruptions import Disruption
@@ -78,7 +79,12 @@ class SupplyEditor:
         calm = calm_scenario(self.env.task)
         return self.env.arithmetic.put(calm._replace(information=calm.information._replace(complete=np.True_)))
 
-    def assets(self) -> list[Place]:
+    def load(self, path: PathLike) -> Scenario:
+        return self.env.load(path)
+
+    def assets(self, name: str | None = None) -> list[Place]:
+        if name is not None:
+            return self.find(name, *TARGETS["down"])
         return [one for one in self.places if one.kind in ("strait", "route", "source", "grid", "fab", "plant")]
 
     def last_moment(self, scenarios: Scenario) -> float:
@@ -89,7 +95,7 @@ class SupplyEditor:
         if (name, choices) not in self._found:
             ends = re.split(r"(?i) to | ?-> ?", re.sub(r"(?i)^(the )?(routes? )?(from )?", "", name))
             by_ends = len(ends) == 2 and "route" in " ".join(choices)
-            by_ends = by_ends and not any(folded(name) in (folded(p.name), folded(p.title)) for p in self.places)
+            by_ends = by_ends and not any(folded(name) in map(folded, one.spellings) for one in self.places)
             self._found[name, choices] = self._routes(*ends) if by_ends else find(name, self.places, *choices)
         return self._found[name, choices]
 
@@ -115,17 +121,21 @@ class SupplyEditor:
         for key, kind in (("good", "good"), ("against", "region")):
             changes[key] = getattr(given, key) and find_one(getattr(given, key), self.places, kind).name
         found = self.find(given.target or "", *TARGETS[given.event])
-        exact = [given.model_copy(update=changes | {"target": one.name}) for one in found]
+        exact = [given.model_copy(update=changes | {"target": self._spelt(one, given.event)}) for one in found]
         for one, target in zip(exact, found, strict=True):
             self._check_clauses(one, target)
         if not (exact := list(filter(self._reaches_anything, exact))):
             raise InputError(f"{self.env.task.name} has nothing that this would hit")
         return exact
 
+    def _spelt(self, target: Place, event: str) -> str:
+        """Its id, unless a place of another kind has that too and comes first."""
+        return target.name if self.find(target.name, *TARGETS[event]) == [target] else f"{target.kind} {target.name}"
+
     def _check_clauses(self, one: Disruption, target: Place) -> None:
         if one.good and one.event == "down" and target.kind != "source":
             raise InputError(f"only a source can be down for one good, and {target.name} is a {target.kind}")
-        if one.against and (target.kind == "route" or one.against == target.name):
+        if one.against and (target.kind == "route" or (target.kind, target.name) == ("region", one.against)):
             raise InputError(f"it cannot be against {one.against} as well as at {target.name}")
         if one.notice is not None and one.event == "closed" and target.kind != "strait":
             raise InputError(f"only a strait's closure is announced, and {target.name} is a {target.kind}")
@@ -192,7 +202,7 @@ class SupplyEditor:
             rows.append(
                 {
                     "name": self.names.event(event),
-                    "event": ev.EVENT_TYPES[event.type],
+                    "kind": ev.EVENT_TYPES[event.type],
                     "target": ids.get(event.target_kind, [node.id for node in file.nodes])[event.target],
                     "start": event.onset + 1,
                     "duration": event.duration,
