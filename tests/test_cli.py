@@ -26,7 +26,8 @@ def run(capsys, monkeypatch, tmp_path):
 
 
 def test_training_learns_and_its_run_scores_and_replays(run, tmp_path):
-    trained = run("train supply/tiny --steps 400000 --regime standard --json")
+    (tmp_path / "quick.json").write_text('{"scenarios": 8, "validation": 8, "checkpoints": 2, "hidden": [64, 64]}')
+    trained = run("train supply/tiny --steps 100000 --config quick.json --regime standard --json")
     assert trained["score"] > trained["untrained_score"] + 0.2
     assert {path.name for path in (tmp_path / trained["run"]).iterdir()} == {
         "policy.npz",

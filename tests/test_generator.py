@@ -56,7 +56,7 @@ def beyond_chance(task, name, count=4000):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["tiny", "small", slow("full")])
+@pytest.mark.parametrize("name", ["tiny", slow("small"), slow("full")])
 @pytest.mark.optimised
 def test_events_and_harm_follow_the_originals_law(name):
     assert not beyond_chance(made(name).task, name)

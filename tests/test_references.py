@@ -8,7 +8,7 @@ from shockjax.scoring.references import clairvoyant_costs
 from shockjax.scoring.statistics import estimate, harm_level
 from shockjax.supply import calibration
 from shockjax.supply.nominal import normal_flows
-from tests.helpers import NETWORKS, figures, made, needs_shared
+from tests.helpers import NETWORKS, figures, made, needs_shared, slow
 
 
 def exact(name):
@@ -26,7 +26,7 @@ def test_dev_split_has_the_benchmarks_levels_and_costs(name):
         assert row["J_clairvoyant_cents"] == pytest.approx(their["J_oracle_cents"], rel=1e-6)
 
 
-@pytest.mark.parametrize(("name", "every"), [("tiny", 1), ("small", 1), ("full", 10)])
+@pytest.mark.parametrize(("name", "every"), [("tiny", 1), ("small", 1), slow("full", 10)])
 def test_shipped_clairvoyant_costs_are_what_the_solver_finds(name, every):
     env = exact(name)
     rows = env.task.shipped["dev"][::every]
