@@ -24,6 +24,7 @@ COMMANDS = {
     "criticality": ("what_ifs", "Rank straits, routes, plants or machines by what their loss costs."),
     "worst-case": ("what_ifs", "Search for the disruptions that hurt an agent most."),
     "event-costs": ("what_ifs", "Show what each event of an episode cost."),
+    "examples": ("examples", "Copy the example files and ready-made agents to a folder."),
 }
 
 
