@@ -2,7 +2,7 @@
 
     python -m tests.shop_statistics
 
-prints the table of docs/shop-generator.md, in about 90 CPU-seconds.
+prints the table of docs/generator.md, in about 90 CPU-seconds.
 """
 
 import time

@@ -1,4 +1,4 @@
-"""The right behaviour where dsbx 0.4.0 goes wrong, in the order of the table in docs/dynasched.md."""
+"""The right behaviour where dsbx 0.4.0 goes wrong, in the order of the table in docs/from-dsbx.md."""
 
 import json
 

@@ -108,7 +108,7 @@ class Plans(NamedTuple):
 
 
 class DynamicShops(RandomShops):
-    """Jobs that arrive over time at groups of machines, with every type of event. See docs/shop-generator.md."""
+    """Jobs that arrive over time at groups of machines, with every type of event. See docs/generator.md."""
 
     name, objective, model = "shop/dynamic", "tardiness", DynamicSettings
     settings: DynamicSettings

@@ -1,4 +1,4 @@
-"""The settings of random shops, and what follows from them. docs/shop-generator.md explains the law."""
+"""The settings of random shops, and what follows from them. docs/generator.md explains the law."""
 
 import math
 from typing import Annotated, Any, NamedTuple, Self

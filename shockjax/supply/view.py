@@ -64,7 +64,7 @@ class ViewedKernel(SupplyKernel):
         return now
 
     def signals(self, scenario: Scenario, world: World) -> dict[str, Array]:
-        """The forecast for the coming week, and whatever else the regime has. docs/information.md lists the names."""
+        """The forecast for the coming week, and whatever else the regime has. docs/supply.md lists the names."""
         ar, regime, information, week = self.arithmetic, self.regime, scenario.information, self._coming_week(world)
         bulletins, shown = scenario.bulletins, {"forecast": self.this_week(information.forecast, world)}
         if regime.warns:
