@@ -40,7 +40,7 @@ def critical_path(schedule: Schedule) -> Chains:
         linked = (work.job[:last] == work.job[last]) | (work.machine[:last] == work.machine[last])
         earlier = np.flatnonzero(linked & (work.end[:last] <= work.start[last]))
     work = take(work, np.array(path[::-1], int))
-    return Chains(work, np.append(0, work.end)[:-1], 0 * work.end)
+    return Chains(work, np.append([0], work.end)[:-1], 0 * work.end)
 
 
 def itemised(

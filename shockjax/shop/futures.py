@@ -45,7 +45,7 @@ def other_futures(scenario: Scenario, seen_until: Float[Array, " steps"]) -> Ite
     """
     events, steps = scenario.events, set()
     for times in (scenario.arrival, *(events.time[events.kind == kind] for kind in Kind)):
-        gaps = np.append(times, np.inf)[np.searchsorted(times, seen_until, "right")]
+        gaps = np.append(times, [np.inf])[np.searchsorted(times, seen_until, "right")]
         if len(hidden := np.flatnonzero(gaps < np.inf)):
             steps |= {0, int(hidden[np.argmin(gaps[hidden] - seen_until[hidden])])}
     for step in sorted(steps and steps | {max(steps) // 2}):

@@ -92,7 +92,7 @@ def _event_checks(scenario: Scenario) -> Iterator[tuple[str, str, Array]]:
     yield "event", "an impossible step", _between(step, 0, 2**31 - 1)
     yield "event", "an unknown route", _between(route, 0, max(len(reroutes) - 1, 0))
     changes = real & (kind == Kind.ROUTE_CHANGE)
-    added = np.append(reroutes, 0)[route] * changes
+    added = np.append(reroutes, [0])[route] * changes
     yield "event", "an empty route", ~changes | (added > 0)
     longest = _most_kept(scenario, changes) + np.bincount(target[changes], added[changes], len(jobs.length))
     yield "job", "no room for its route changes", longest < jobs.work.shape[1]

@@ -61,7 +61,7 @@ class Generator:
             lambda choice: look_up(cat.target_from, kind, region, choice) <= aim, aim.shape, cat.target_from.shape[-1]
         )
         at, target, good, other = look_up(cat.target_table, kind, region, choice).T
-        strait = look_up(np.append(self.atlas.strait, ev.NONE)[cat.origin_strait], sprouts.origin)
+        strait = look_up(np.append(self.atlas.strait, [ev.NONE])[cat.origin_strait], sprouts.origin)
         severity = cat.severities.quantile(sprouts.form, force)
         tariff = look_up(np.array(settings.tariff_by_tension), history.tensions.at(region, week))
         repairs = Laws([settings.dead_time, settings.recovery])
