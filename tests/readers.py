@@ -19,6 +19,7 @@ import numpy as np
 import yaml
 
 import shockjax
+from shockjax import lab
 from shockjax.cli.training import settings_of
 from shockjax.core.files import data_folder
 from shockjax.learn.journal import Journal
@@ -82,6 +83,13 @@ def middleware(path):
     return env.name, env.rules, env.step(shop, env.reset(shop)[0], 1).reward
 
 
+def what_if(env, path):
+    read = lab.what_if(path)
+    applied = read.apply(env())
+    assert np.isfinite(applied.env.reset(applied.scenarios)[1]["time"]).all()
+    return str(read)
+
+
 def checkpoint(path):
     with np.load(DATA / "checkpoint-v1.npz") as sound:
         settings = json.loads(sound["header"].item())["settings"]
@@ -97,6 +105,21 @@ def indented(name, content):
 
 
 TAILLARD = "Nb of jobs, Nb of Machines, Time seed\n2 3 7 8 40 33\nTimes\n4 5 6\n1 2 30\nMachines\n1 2 3\n3 1 2\n"
+NETWORK_WHAT_IF = """version: 1
+name: Trouble
+events:
+  - Gulf strait closed from week 10 for 12 weeks by 50%
+  - US tariff of 25% from week 6 to 9 with 4 weeks' notice
+  - {event: conflict, target: TW, against: CN, start: 3, duration: 5, severity: 0.5}
+  - {event: demand up, target: US, start: 2, end: 4, severity: 30%}
+"""
+SHOP_WHAT_IF = """version: 1
+events:
+  - M1 down from 5 for 10
+  - rush order like J0 at 10 due 50
+  - {event: rush order, start: 3, route: [M0, M2], times: [4, 2.5]}
+  - {event: cancelled, target: J2, start: 20}
+"""
 MODEL, EVENTS = EXAMPLES / "workshop" / "input_model.json", EXAMPLES / "workshop" / "events.jsonl"
 READERS = {
     "network": Reader(network, TINY / "network.json"),
@@ -126,6 +149,10 @@ READERS = {
         lambda path: DynamicShops.open(path).sizes, indented("shops.json", DynamicShops().settings.model_dump())
     ),
     "middleware": Reader(middleware, EXAMPLES / "jobshoplab.yaml"),
+    "what-if": Reader(partial(what_if, partial(made, "tiny", backend="numpy")), ("network.yaml", NETWORK_WHAT_IF)),
+    "shop what-if": Reader(
+        partial(what_if, partial(shockjax.make, "shop/ft06", backend="numpy")), ("shop.yaml", SHOP_WHAT_IF)
+    ),
 }
 
 
@@ -149,6 +176,10 @@ def damaged_value(value, rng):
     alike = [other[name] for other, name in places if name == key]
     if rng.random() < 0.2:
         del holder[key]
+    elif isinstance(holder[key], str) and " " in holder[key]:  # a sentence loses or gains words
+        words, place = holder[key].split(), rng.randrange(holder[key].count(" ") + 1)
+        words[place : place + rng.randrange(3)] = rng.sample([*words, *map(str, ODD_VALUES), "nan"], rng.randrange(3))
+        holder[key] = " ".join(words)
     else:
         holder[key] = json.loads(json.dumps(rng.choice(rng.choice([ODD_VALUES, ODD_VALUES, alike]))))
     return value

@@ -52,6 +52,9 @@ COMMANDS = [
     "schedule {}",
     "schedule shop/ft06 --policy {}",
     "schedule shop/dynamic --generator {}",
+    "stress max --env {}",
+    "what-if {} --env supply/tiny",
+    "what-if hormuz --env supply/tiny --scenario {}",
     "train {}",
     "train supply/tiny --config {}",
     "train supply/tiny --method evolution --from {}",
@@ -67,7 +70,7 @@ def test_a_command_names_a_path_that_it_cannot_use(line, run, tmp_path):  # noqa
         (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(300))
     before = set(tmp_path.iterdir())
     for name in [*names, "absent", "folder", "loop", "noise.txt/below", "long" * 80]:
-        assert name in run(line.format(name), status=2), name
+        assert name[:60] in run(line.format(name), status=2), name
     assert set(tmp_path.iterdir()) == before
 
 

@@ -128,7 +128,7 @@ class GraphLayout(Tables):
         dearness = np.where(is_fuel, 1, self.worth / max(self.worth[~is_fuel].max(initial=0), 1e-9))
 
         def of_grid(values: Float[Array, " grids"]) -> Float[Array, " stocks"]:
-            return np.append(values, 0)[self.grid_of]
+            return np.append(values, [0])[self.grid_of]
 
         chips = self._by_grid(net.lines.fab_capacity * self.worth[self.wafers])
         stock_facts = [
