@@ -10,11 +10,11 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import shockjax
-from shockjax.core.roots import key_words
+from shockjax.core.roots import CALIBRATION_ROOT, key_words
 from shockjax.core.trees import stack, take
 from shockjax.supply import calibration
 from shockjax.supply import events as ev
-from shockjax.supply.episodes import CALIBRATION_ROOT, _drawer, draws, episode, harm_of, own_episodes
+from shockjax.supply.episodes import _drawer, draws, episode, harm_of, own_episodes
 from shockjax.supply.generator import buffers
 from shockjax.supply.generator.announcements import Decoys
 from shockjax.supply.generator.regimes import PEACE

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shockjax.core.errors import InputError
+from shockjax.core.roots import EVALUATION_ROOT, episode_keys
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Int, Key, Tree
-from shockjax.supply.episodes import EVALUATION_ROOT, episode_keys
 
 
 class Played(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from shockjax.contract.game import shared_game
 from shockjax.core.errors import InputError
 from shockjax.core.rollout import Policy, rollout
+from shockjax.core.roots import EVALUATION_ROOT
 from shockjax.core.trees import stack, take, tree_map
 from shockjax.core.types import Array, Tree
 from shockjax.kit import playing
@@ -22,7 +23,6 @@ from shockjax.scoring.contestants import PolicyContestant, name_of
 from shockjax.scoring.episode_sets import bytes_of
 from shockjax.scoring.references import BASELINES, baseline
 from shockjax.supply.env import SupplyEnv
-from shockjax.supply.episodes import EVALUATION_ROOT
 from shockjax.supply.events import EVENT_TYPES
 from shockjax.supply.information.regimes import DEFAULT_REGIME, REGIMES, regime_named
 from shockjax.supply.scenario import Scenario

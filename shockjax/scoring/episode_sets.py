@@ -10,6 +10,7 @@ import numpy as np
 
 from shockjax.core.errors import InputError
 from shockjax.core.files import cached
+from shockjax.core.roots import EVALUATION_ROOT
 from shockjax.core.trees import leaves
 from shockjax.scoring.statistics import LEVEL_WEIGHTS, harm_level
 from shockjax.supply import episodes as ep
@@ -72,7 +73,7 @@ def choose_episodes(task: Task, which: str | int) -> Episodes:
     if which == "dev":
         return Episodes(task, ep.SHOCKJAX, ep.DEV_ROOT, cached("dev-split", task.digest, lambda: _own_dev_split(task)))
     check_episodes(which)
-    return Episodes(task, ep.SHOCKJAX, ep.EVALUATION_ROOT, list(range(int(which))))
+    return Episodes(task, ep.SHOCKJAX, EVALUATION_ROOT, list(range(int(which))))
 
 
 def is_whole(value: Any, least: int = 0) -> bool:

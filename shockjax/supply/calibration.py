@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from shockjax.core.files import cached
+from shockjax.core.roots import CALIBRATION_ROOT
 from shockjax.core.types import Array, Float
 from shockjax.supply.definition import Task
-from shockjax.supply.episodes import CALIBRATION_ROOT, draws, harm_of
+from shockjax.supply.episodes import draws, harm_of
 from shockjax.supply.nominal import normal_flows
 
 LEVEL_PERCENTILES = (50, 80, 95)
