@@ -51,7 +51,7 @@ write_bytes(sys.argv[1], bytes(100_000))
 
 def test_a_run_resumes_to_the_same_end_whichever_write_met_a_full_disk(tmp_path, monkeypatch):
     whole, sync = trained(tmp_path / "whole", steps=16, checkpoints=2)[-1], os.fsync
-    for room in (0, 1, 2, 3):  # a checkpoint and its curve, twice
+    for room in range(5):  # a checkpoint, its curve and its events, and then the first two again
         allowed = iter(range(room))
 
         def fill(descriptor, allowed=allowed):

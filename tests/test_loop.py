@@ -64,11 +64,14 @@ def curve(folder, *columns):
 def logged(folder, tag):
     """An event file is a series of records: a length, its checksum, an event, and its checksum."""
     from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.record_writer import masked_crc32c
 
     (path,) = folder.iterdir()
     content, points = path.read_bytes(), []
     while content:
         (length,) = struct.unpack("<Q", content[:8])
+        for start, end in ((0, 8), (12, 12 + length)):
+            assert content[end : end + 4] == masked_crc32c(content[start:end]).to_bytes(4, "little")
         event, content = Event.FromString(content[12 : 12 + length]), content[16 + length :]
         points += [(event.step, value.simple_value) for value in event.summary.value if value.tag == tag]
     return points

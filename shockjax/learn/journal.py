@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import struct
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,20 @@ def _named(tree: Tree) -> dict[str, Any]:
     return {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
+def _event(**fields: Any) -> bytes:
+    """One record of TensorBoard's. Its own writers use a thread, which a full disk ends with a traceback."""
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.record_writer import masked_crc32c
+
+    event = Event(wall_time=time.time(), **fields).SerializeToString()
+    return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in (struct.pack("<Q", len(event)), event))
+
+
+def _scalars(row: Row) -> bytes:
+    figures = {name: value for name, value in row.items() if name not in ("seed", "steps") and value is not None}
+    return _event(step=row["steps"], summary={"value": [{"tag": n, "simple_value": x} for n, x in figures.items()]})
+
+
 class Journal:
     """The checkpoint holds the whole curve, and the other files follow from it. So no kill can lose a row."""
 
@@ -39,7 +54,7 @@ class Journal:
         self.folder, self.settings, self.seeds = Path(folder).absolute(), settings, seeds
         self.policy_folders = [Path(folder, f"seed-{seed}" if len(seeds) > 1 else "") for seed in seeds]
         self.curve: list[Row] = []  # as far as it is written
-        self._writers: dict[int, Any] = {}
+        self._events = f"events.out.tfevents.{time.time():.6f}.shockjax"
         path = Path(folder, CHECKPOINT_FILE)
         self._earlier, self.updates = Archive(path) if path.exists() else None, 0  # that the checkpoint had done
         if self._earlier:
@@ -77,34 +92,20 @@ class Journal:
 
     def _log(self, rows: list[Row]) -> None:
         """Add to each seed's event file. A resumed run starts these anew, so that no point shows twice."""
-        from tensorboardX import SummaryWriter
-
-        with self._logging():
+        try:
             for seed in self.seeds:
                 folder = self.folder / "tensorboard" / f"seed-{seed}"
-                if seed not in self._writers:
+                if not self.curve:
                     for earlier in folder.glob("events.out.tfevents.*"):
                         earlier.unlink()
-                    self._writers[seed] = SummaryWriter(str(folder))
-            for row in rows:
-                for name in row.keys() - {"seed", "steps"}:
-                    if row[name] is not None:
-                        self._writers[row["seed"]].add_scalar(name, row[name], row["steps"])
-            for writer in self._writers.values():
-                writer.flush()
-
-    @contextmanager
-    def _logging(self) -> Iterator[None]:
-        try:
-            yield
+                    write_bytes(folder / self._events, _event(file_version="brain.Event:2"))
+                with open(folder / self._events, "ab") as file:
+                    file.write(b"".join(_scalars(row) for row in rows if row["seed"] == seed))
         except OSError as error:
             raise InputError(f"cannot write in {self.folder / 'tensorboard'}: {error.strerror}") from error
 
     def close(self) -> None:
-        """Finish the event files, and chart the curve so far."""
-        with self._logging():
-            while self._writers:
-                self._writers.popitem()[1].close()
+        """Chart the curve so far."""
         if self.curve:
             self._draw()
         self.curve = []
