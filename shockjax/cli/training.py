@@ -26,8 +26,9 @@ ENV_HELP = f"{shared.ENV_HELP} Or a shop: shop/classic, shop/dynamic, a name suc
 
 def settings_of(model: type[Model], file: Path | None, **options: Any) -> Model:
     """A method's settings: the options that were given, else the file's, else the defaults."""
-    from_file = validate(model, read_json(file) if file else {}, file).model_dump(exclude_unset=True)
-    return validate(model, from_file | {name: x for name, x in options.items() if x is not None}, "options")
+    given, from_file = {name: x for name, x in options.items() if x is not None}, read_json(file) if file else {}
+    origin = f"{file}, with the options" if file and given else file or "options"
+    return validate(model, from_file | given if isinstance(from_file, dict) else from_file, origin)
 
 
 def run_folder(wanted: Path | None, name: str, resume: bool) -> Path:
@@ -100,6 +101,13 @@ def train(
     episodes: shared.Episodes = "dev",
     regime: Annotated[str | None, typer.Option(help="The information regime. The server's is standard.")] = None,
     intensity: shared.Intensity = None,
+    intensities: Annotated[
+        str | None, typer.Option(help="Train on a mix of these intensities, such as 0.62,0.79,0.95.")
+    ] = None,
+    tail: Annotated[
+        float | None, typer.Option(help="Minimise CVaR: the mean cost of this share of scenarios, the worst.")
+    ] = None,
+    tail_weight: Annotated[float | None, typer.Option(help="The weight of that CVaR beside the mean, up to 1.")] = None,
     generator: shared.Generator = None,
     devices: Annotated[int | None, typer.Option(help="Devices to make of the CPU's cores.")] = None,
     coordinator: Annotated[
@@ -116,19 +124,20 @@ def train(
 
     if (coordinator or processes != 1 or process) and not (coordinator and out):
         raise InputError("several processes need --coordinator and --out")
-    if devices is not None or method != "ppo":
-        use_cores(devices)
+    use_cores(devices)
     if coordinator:
         join(coordinator, processes, process)
 
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
     env, (learner, model) = make(env_name, regime=regime, intensity=intensity, generator=generator), METHODS[method]
+    options: dict[str, Any] = {"steps": steps, "seed": seed, "seeds": seeds, "tail": tail, "tail_weight": tail_weight}
+    options |= {"intensities": None if intensities is None else intensities.split(",")}
     if isinstance(env, ShopEnv):
         if method != "ppo" or earlier or coordinator:
             raise InputError("a shop trains with PPO, from new weights, in one process")
-        return train_shop(env, config, out, resume, episodes, as_json, steps=steps, seed=seed, seeds=seeds)
-    settings = settings_of(model, config, steps=steps, seed=seed, seeds=seeds)
+        return train_shop(env, config, out, resume, episodes, as_json, **options)
+    settings = settings_of(model, config, **options)
     check_episodes(episodes)
     domain = SupplyDomain(env, settings, load_run(earlier, env)[1] if earlier else None)
     training, last = follow(domain, learner(domain.env, settings), run_folder(out, env_name, resume), _against_naive)

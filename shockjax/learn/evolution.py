@@ -16,10 +16,11 @@ from shockjax.core.devices import mean_across, mesh_for
 from shockjax.core.env import Env
 from shockjax.core.rollout import play
 from shockjax.core.types import Array, Float, Key, Tree
-from shockjax.learn.loop import Count, Share, TrainingConfig
+from shockjax.learn.loop import Count, Share
+from shockjax.learn.tails import TailConfig, tail_weights
 
 
-class EvolutionConfig(TrainingConfig):
+class EvolutionConfig(TailConfig):
     steps: Count = 2_000_000
     scenarios: Annotated[int, Field(ge=1, le=2**16)] = 32  # one for each pair
     checkpoints: Count = 20
@@ -58,6 +59,7 @@ class Evolution:
 
         ahead, behind = jax.lax.map(lambda shifts: jax.vmap(episode)(shifts, scenarios), jnp.stack([noise, -noise]))
         lead = jnp.sign(ahead - behind) * jnp.sqrt(abs(ahead - behind))  # so that no single episode decides
+        lead = lead * tail_weights(self.config, ahead + behind, self.mesh)
         return unflatten(-lead @ noise / len(noise)), (ahead + behind).mean() / 2
 
     def update(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Learner, Float[Array, ""]]:

@@ -18,7 +18,8 @@ from shockjax.core.devices import mean_across, mesh_for
 from shockjax.core.rollout import play
 from shockjax.core.types import Array, Float, Key, Tree
 from shockjax.learn.graph_policy import GraphPolicy
-from shockjax.learn.loop import Count, Share, TrainingConfig
+from shockjax.learn.loop import Count, Share
+from shockjax.learn.tails import TailConfig, tail_weights
 from shockjax.portable.messages import squeezed
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.softening import Softened
@@ -28,7 +29,7 @@ WARM_UP = 20  # updates
 OUTLIER = 1.5  # a gradient is cut to so many times the usual length
 
 
-class GradientConfig(TrainingConfig):
+class GradientConfig(TailConfig):
     steps: Count = 1_000_000
     scenarios: Annotated[int, Field(ge=1, le=2**16)] = 8
     checkpoints: Count = 20
@@ -79,7 +80,9 @@ class Gradient:
             scenarios
         )
         astray = (jax.nn.relu(abs(played.kept) - FIRM) ** 2).mean()
-        return config.restraint * astray - played.reward.mean(), played.reward.sum(axis=1).mean()
+        returns = played.reward.sum(axis=1)
+        gain = (tail_weights(config, returns, self.mesh)[:, None] * played.reward).mean()
+        return config.restraint * astray - gain, returns.mean()
 
     def _slope(self, shared: tuple[GraphPolicy, Array], scenarios: Tree) -> tuple[Tree, Array]:
         return jax.grad(self._loss, has_aux=True)(shared[0].weights, *shared, scenarios)

@@ -2,6 +2,8 @@
 
 Most of an episode's cost is the scenario's doing. So each scenario is played by several copies of the policy, and
 rewards and values count only as they differ from the other copies' in the same step.
+
+Devices share first the scenarios and then each minibatch, so their number changes only the rounding.
 """
 
 from functools import partial
@@ -13,16 +15,18 @@ import numpy as np
 import optax
 from pydantic import Field
 
+from shockjax.core.devices import across, mean_across, mesh_for, whole
 from shockjax.core.env import Env
 from shockjax.core.rollout import play
-from shockjax.core.types import Array, Bool, Float, Key, Tree
-from shockjax.learn.loop import Count, Share, TrainingConfig
+from shockjax.core.types import Array, Bool, Float, Int, Key, Tree
+from shockjax.learn.loop import Count, Share
 from shockjax.learn.policy import NeuralPolicy, Perceptron
+from shockjax.learn.tails import TailConfig, tail_weights
 
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
-class CommonConfig(TrainingConfig):
+class CommonConfig(TailConfig):
     """What PPO reads, whatever the distribution of actions."""
 
     copies: Annotated[int, Field(ge=2, le=2**16)] = 8
@@ -99,6 +103,10 @@ def _relative(values: Float[Array, "... copies"]) -> Float[Array, "... copies"]:
     return values - values.mean(axis=-1, keepdims=True)
 
 
+def _swapped(tree: Tree) -> Tree:
+    return jax.tree.map(lambda rows: rows.swapaxes(0, 1), tree)
+
+
 def advantages(
     reward: Float[Array, "steps ..."], value: Float[Array, "steps ..."], discount: float, trace: float
 ) -> Array:
@@ -119,7 +127,7 @@ class PPO:
         self.minibatches = min(config.minibatches, config.scenarios * env.horizon)
         rate = optax.linear_schedule(config.learning_rate, 0, self.updates * config.epochs * self.minibatches)
         self.optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate))
-        self.critic = Perceptron(config.hidden, 1)
+        self.critic, self.mesh = Perceptron(config.hidden, 1), mesh_for(config.scenarios)
         self.update = jax.jit(self._update)
 
     def start(self, policy: Any, key: Key) -> Learner:
@@ -134,8 +142,9 @@ class PPO:
         value: Array = self.critic.apply(critic, self.distribution.summary(features))[..., 0]  # type: ignore[call-overload]
         return _relative(jnp.where(played, value, 0) if self.env.ends_early else value)
 
-    def _experience(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Experience, Float[Array, ""]]:
-        policy, config = learner.policy, self.config
+    def _episodes(self, learner: Learner, batch: tuple[Tree, Key]) -> tuple[Tree, ...]:
+        """What the copies did in these scenarios, with the axes scenarios, steps and copies."""
+        policy = learner.policy
         explore = partial(self.distribution.draw, policy, learner.log_noise)
 
         def episode(scenario: Tree, key: Key) -> tuple[Array, Array, Tree, Array]:
@@ -144,12 +153,20 @@ class PPO:
             )
             return result.reward, result.played, *result.kept
 
-        keys = jax.random.split(key, config.scenarios * config.copies).reshape(config.scenarios, config.copies)
-        reward, played, features, action = jax.vmap(jax.vmap(episode, (None, 0), 1), (0, 0), 1)(scenarios, keys)
-        gain, value = _relative(reward), self._value(learner.critic, features, played)
-        advantage = advantages(gain / (gain.sum(axis=0).std() + 1e-12), value, config.discount, config.trace)
+        reward, played, features, action = jax.vmap(jax.vmap(episode, (None, 0), 1), (0, 0), 1)(*batch)
         density, _ = self.distribution.assess(policy, learner.log_noise, features, action)
-        scaled = advantage / (advantage.std() + 1e-12)
+        return _swapped((reward, played, features, action, density, self._value(learner.critic, features, played)))
+
+    def _experience(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Experience, Float[Array, ""]]:
+        config = self.config
+        keys = jax.random.split(key, config.scenarios * config.copies).reshape(config.scenarios, config.copies)
+        episodes = across(self.mesh, self._episodes)(learner, (scenarios, keys))
+        episodes = jax.lax.with_sharding_constraint(episodes, whole(self.mesh))
+        reward, played, features, action, density, value = _swapped(episodes)
+        gain = _relative(reward)
+        advantage = advantages(gain / (gain.sum(axis=0).std() + 1e-12), value, config.discount, config.trace)
+        weighted = advantage * tail_weights(config, reward.sum(axis=0).mean(axis=-1))[:, None]
+        scaled = weighted / (weighted.std() + 1e-12)
         experience = Experience(features, action, played, density, scaled, advantage + value)
         return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:]), experience), reward.sum(axis=0).mean()
 
@@ -162,6 +179,10 @@ class PPO:
         gain = jnp.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
         return -gain + ((self._value(critic, batch.features, batch.played) - batch.target) ** 2).mean() + penalty
 
+    def _slope(self, shared: tuple[Tree, Any, Experience], moments: Int[Array, " moments"]) -> Tree:
+        trained, policy, experience = shared
+        return jax.grad(self._loss)(trained, policy, jax.tree.map(lambda rows: rows[moments], experience))
+
     def _update(self, learner: Learner, scenarios: Tree, key: Key) -> tuple[Learner, Float[Array, ""]]:
         """Play the scenarios and learn from them. Also returns the mean return of those episodes."""
         play_key, *orders = jax.random.split(key, 1 + self.config.epochs)
@@ -169,7 +190,8 @@ class PPO:
 
         def learn(learner: Learner, moments: Array) -> tuple[Learner, None]:
             trained = (learner.policy.weights, learner.critic, learner.log_noise)
-            slope = jax.grad(self._loss)(trained, learner.policy, jax.tree.map(lambda rows: rows[moments], experience))
+            slope_of = self._slope if len(moments) % self.mesh.size else mean_across(self.mesh, self._slope)
+            slope = slope_of((trained, learner.policy, experience), moments)
             change, optimiser = self.optimiser.update(slope, learner.optimiser)
             weights, critic, log_noise = optax.apply_updates(trained, change)
             return Learner(learner.policy.replace(weights=weights), critic, log_noise, optimiser), None

@@ -15,6 +15,7 @@ from shockjax.core.types import Array, Float, Key, Tree
 from shockjax.learn.dispatcher import Categorical, ShopPolicy
 from shockjax.learn.ppo import PPO
 from shockjax.learn.shop_runs import Header, ShopConfig, save_shop_policy
+from shockjax.learn.tails import MixedShops
 from shockjax.scoring.statistics import CONFIDENCE
 from shockjax.shop.dispatching import RULES, rule
 from shockjax.shop.env import ShopEnv
@@ -104,7 +105,8 @@ class ShopDomain:
     """Trains for the objective of these shops."""
 
     def __init__(self, shops: RandomShops, config: ShopConfig) -> None:
-        self.shops, self.config, self._plain = shops, config, ShopEnv(shops)
+        self.shops, self.config = shops, config
+        self._plain = ShopEnv(MixedShops(shops, config.intensities) if config.intensities else shops)
         self.env = self._plain.with_parts(
             **ShopPolicy.parts | {"observation": Outlook(self._plain.kernel, config.slots)}
         )

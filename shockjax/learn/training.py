@@ -16,6 +16,7 @@ from shockjax.learn.loop import TrainingConfig
 from shockjax.learn.policy import NeuralPolicy
 from shockjax.learn.ppo import PPO, PPOConfig
 from shockjax.learn.runs import SupplyPolicy, save_policy
+from shockjax.learn.tails import MixedNetwork
 from shockjax.scoring.references import baseline
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.graph_layout import graph_layout
@@ -49,7 +50,9 @@ class SupplyDomain:
             raise InputError("evolution strategies refine a trained policy: name its run with --from")
         if needed not in (None, kind):
             raise InputError("this method trains another kind of policy; only --method evolution refines both kinds")
-        self.env = SupplyEnv(env.task, regime=env.regime, reward="scaled", **kind.parts)  # type: ignore[attr-defined]
+        options = {"regime": env.regime, "reward": "scaled"} | kind.parts  # type: ignore[attr-defined]
+        mix = getattr(config, "intensities", None)
+        self.env = MixedNetwork(env.task, mix, **options) if mix else SupplyEnv(env.task, **options)
         self.config, self.earlier = config, earlier
         self.identity: dict[str, Any] = {"env": env.task.name, "task": env.task.digest, "regime": env.regime.name}
         if earlier:
