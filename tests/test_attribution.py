@@ -39,7 +39,9 @@ def test_items_add_up_to_the_benchmarks_own_costs(name):
 
 def test_items_add_up_with_backlogs_and_starting_queues(tmp_path):
     env = shockjax.make(written(tmp_path, unusual(network_json("tiny"), "base_first")), backend="numpy", exact=True)
-    result = lab.attribute(env, "max", lab.calm(env), against="clairvoyant", what_if="Taiwan grid down from week 5 for 6 weeks")
+    result = lab.attribute(
+        env, "max", lab.calm(env), against="clairvoyant", what_if="Taiwan grid down from week 5 for 6 weeks"
+    )
     assert result.total("clairvoyant").value > 0
     for name, costs in result.costs.items():
         assert costs.sum() == pytest.approx(result.totals[name][0], abs=CENTS)
