@@ -16,13 +16,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env", default="supply/small")
     parser.add_argument("--agent", help="by default, the baseline rule")
+    parser.add_argument("--among", nargs="+", help="by default, all that can be lost")
     parser.add_argument("--count", type=int, default=3)
     parser.add_argument("--budget", type=int, default=1024)
     parser.add_argument("--seeds", type=int, default=8)
     options = parser.parse_args()
     keep_compiled_code()
     domain, extra = lab.domain_of(options.env), np.zeros((options.seeds, len(METHODS)))
-    limits = {"count": options.count, "budget": options.budget}
+    limits = {"count": options.count, "budget": options.budget, "among": options.among}
     print(f"| Seed | {' | '.join(METHODS)} | CPU seconds of {METHODS[0]} | Its worst case |")
     with lab.open_player(domain, options.agent) as player:
         for seed in range(options.seeds):

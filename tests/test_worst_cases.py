@@ -11,7 +11,8 @@ import shockjax
 from shockjax import InputError, lab
 from shockjax.lab.case_search import Search
 from shockjax.shop import Instance, rule, solve
-from tests.helpers import DATA, made
+from shockjax.shop.scenario import padded, sizes_of
+from tests.helpers import DATA, made, slow
 from tests.test_cli import run  # noqa: F401
 
 
@@ -24,6 +25,16 @@ def shop(name="shop/ft06"):
     return shockjax.make(name, backend="numpy")
 
 
+@cache
+def compiled(name):
+    return made("tiny") if name == "supply/tiny" else shockjax.make(name)
+
+
+def alike(scenario):
+    """A shop with room for two events."""
+    return padded(scenario, sizes_of(scenario)._replace(events=2)) if hasattr(scenario, "arrival") else scenario
+
+
 def cost_of(env, agent, *words, base=None):
     """By `rollout`, without the lab's players."""
     roomy, scenario = lab.what_if(*words).apply(env, base)
@@ -31,26 +42,41 @@ def cost_of(env, agent, *words, base=None):
     return -shockjax.rollout(roomy, policy, scenario).returns
 
 
+SITES = ["chk", "grid_tw", "fab_tw", "osat_sea", "src_gulf", "mat_jp", "E23", "grid_eu"]
+MACHINES = [f"M{number}" for number in range(6)]
+
+
 @pytest.mark.parametrize(
-    ("env", "agent", "among", "starts", "duration"),
+    ("name", "agent", "among", "starts", "duration"),
     [
-        (tiny, "naive", ["chk", "grid_tw", "fab_tw", "osat_sea", "src_gulf"], [2, 8, 14, 20], 4),
-        (shop, "spt", ["M0", "M1", "M2", "M3", "M4"], [5, 20, 35, 50], 10),
+        ("supply/tiny", "naive", SITES, range(1, 26, 6), 4),
+        ("shop/ft06", "spt", MACHINES, range(0, 80, 12), 10),
+        slow("supply/tiny", "naive", SITES, range(1, 26, 3), 4),
+        slow("shop/ft06", "spt", MACHINES, range(0, 80, 6), 10),
     ],
-    ids=["supply", "shop"],
 )
-def test_the_search_finds_what_enumeration_finds_and_it_replays(env, agent, among, starts, duration, tmp_path):
-    env, losses = env(), [f"{name} down from {start} for {duration}" for name, start in product(among, starts)]
-    every = [cost_of(env, agent, *case) for size in (1, 2) for case in combinations(losses, size)]
-    found = lab.worst_case(env, agent, count=2, among=among, starts=starts, duration=duration, budget=len(every) // 3)
-    assert (found.played, found.exhaustive) == (len(every) // 3, False)
-    assert np.isclose(every, max(every)).mean() < 0.03
-    worst = found.costs.rows[0].cost_with
-    assert worst == pytest.approx(max(every), 1e-6)
+def test_the_search_finds_what_enumeration_finds_and_it_replays(name, agent, among, starts, duration, tmp_path):
+    """It plays 256 episodes: a third of the cases, or in the slow runs a tenth."""
+    env = compiled(name)
+    losses = [[lab.what_if(f"{place} down from {start} for {duration}") for start in starts] for place in among]
+    cases = [case for size in (1, 2) for some in combinations(losses, size) for case in product(*some)]
+    host = shockjax.make(name, backend="numpy")
+    every = np.concatenate(
+        [
+            lab.play(env, agent, shockjax.stack([alike(lab.what_if(case).apply(host).scenarios) for case in some])).cost
+            for some in (cases[first : first + 256] for first in range(0, len(cases), 256))
+        ]
+    )
+    assert np.isclose(every, every.max()).mean() < 0.005
+    for seed in range(2):
+        found = lab.worst_case(env, agent, among=among, starts=starts, duration=duration, budget=256, seed=seed)
+        worst = found.costs.rows[0].cost_with
+        assert (found.played, found.exhaustive, worst) == (256, False, every.max())
 
     found.save(tmp_path)
     roomy, again = lab.what_if(tmp_path / "worst-1.yaml").apply(env)
-    assert lab.play(env, agent, again).cost == lab.play(env, agent, roomy.load(tmp_path / "worst-1.npz")).cost == worst
+    saved = roomy.load(tmp_path / "worst-1.npz")
+    assert [lab.play(env, agent, alike(scenario)).cost for scenario in (again, saved)] == [worst, worst]
     with pytest.raises(InputError, match="exists already"):
         found.save(tmp_path)
 
@@ -72,9 +98,9 @@ def test_the_search_keeps_its_budget_and_beats_chance_on_a_known_landscape(seed)
 
 
 def test_a_budget_for_all_cases_tries_each_once_and_one_short_of_it_still_ends():
-    limits = {"count": 2, "among": "M2", "starts": [0, 30], "duration": [5, 20]}
-    whole, short = (lab.worst_case(shop(), "spt", **limits, budget=budget) for budget in (100, 10))
-    assert (whole.played, whole.exhaustive, short.played, short.exhaustive) == (1 + 4 + 6, True, 10, False)
+    limits = {"count": 2, "among": ["M1", "M2"], "starts": 30, "duration": [5, 20]}
+    whole, short = (lab.worst_case(shop(), "spt", **limits, budget=budget) for budget in (100, 8))
+    assert (whole.played, whole.exhaustive, short.played, short.exhaustive) == (1 + 4 + 4, True, 8, False)
 
 
 def test_criticality_ranks_what_each_loss_costs():

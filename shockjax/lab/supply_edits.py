@@ -11,7 +11,7 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.trees import leaves
 from shockjax.core.types import Array, Bool
-from shockjax.lab.disruptions import Disruption
+from shockjax.lab.disruptions import RATES, Disruption
 from shockjax.lab.places import Place, find, find_one, folded, place
 from shockjax.lab.supply_rebuilding import with_events, with_room, without_event
 from shockjax.supply import events as ev
@@ -118,6 +118,7 @@ class SupplyEditor:
             raise InputError("it ends before it starts")
         duration = given.duration or (given.end or self.weeks) + 1 - start
         changes: dict[str, Any] = {"start": start, "duration": duration, "end": None}
+        changes["severity"] = None if given.severity == 1 and given.event not in RATES else given.severity
         for key, kind in (("good", "good"), ("against", "region")):
             changes[key] = getattr(given, key) and find_one(getattr(given, key), self.places, kind).name
         found = self.find(given.target or "", *TARGETS[given.event])

@@ -101,7 +101,7 @@ def worst_case(
 ) -> WorstCases:
     """The at most `count` losses that raise the agent's mean cost most, on top of the scenarios or of the calm one.
 
-    Each is the loss of one of `among`, from one of `starts`. `duration` and `severity` are values, or lists to choose
+    Each takes out another of `among`, from one of `starts`. `duration` and `severity` are values, or lists to choose
     from. At most `budget` episodes are played; if that is enough for every case, all are tried.
     """
     domain = domain_of(env)
@@ -117,9 +117,11 @@ def worst_case(
     firsts = {name: listed(values)[0] for name, values in given.items()}
     losses = [loss_of(domain, place, **firsts) for place in places]
     choices = {
-        name: sorted({getattr(loss_of(domain, places[0], **firsts | {name: v}), name) for v in listed(values)})
+        name: list({getattr(loss_of(domain, places[0], **firsts | {name: v}), name): 0 for v in listed(values)})
         for name, values in given.items()
     }
+
+    choices["start"].sort()
 
     def disruptions(case: Case) -> tuple[Disruption, ...]:
         moves = sorted(case, key=lambda move: move[1])
