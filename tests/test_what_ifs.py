@@ -297,10 +297,11 @@ def test_faults_are_named(words, message):
         ("version: 2\nevents: []", "reads 1, not 2"),
         ("version: 1\nevents: [Hormuz closed, Sues closed]", r"bad.yaml, event 2: .* nearest are Suez"),
         ("version: 1\nevents: [{event: war, target: NO}]", "event 1: target: .* put it in quotes"),
+        ("version: 1\nevents: [{event: war, target: EU, start: }]", "event 1: its start is empty"),
         ("version: 1\nevents: [" + "a, " * 201 + "]", "at most 200"),
         ("version: 1\nevents: [" + "a " * 300 + "]", "limit of 500 characters"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused(text, message, tmp_path):
     (tmp_path / "bad.yaml").write_text(text)

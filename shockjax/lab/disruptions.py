@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from shockjax.core.errors import InputError
 from shockjax.core.files import Section, validate
+from shockjax.lab.places import words_of
 
 MAX_TEXT = 500  # characters of a sentence or a name
 MAX_OPERATIONS = 100
@@ -99,7 +100,9 @@ class Disruption(Section):
             if keys.count(key) > 1:
                 raise ValueError(f"its {key} is given twice")
         content = dict(zip(keys, content.values(), strict=True))
-        if (event := " ".join(str(content.get("event")).lower().replace("_", " ").split())) not in _EVENT_NAMED:
+        if empty := [key for key, value in content.items() if value is None]:
+            raise ValueError(f"its {empty[0]} is empty: fill it in, or leave the key out")
+        if (event := " ".join(words_of(str(content.get("event"))))) not in _EVENT_NAMED:
             raise ValueError(f"unknown event {content.get('event')!r:.60}; {nearest(event, list(EVENTS))}")
         return content | {"event": _EVENT_NAMED[event]}
 

@@ -49,12 +49,12 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", folded(name))
 
 
 def _spelt_out(name: str) -> frozenset[str]:
-    return frozenset(word for short in _words(name) for word in (short, *OTHER_WORDS.get(short, "").split()))
+    return frozenset(word for short in words_of(name) for word in (short, *OTHER_WORDS.get(short, "").split()))
 
 
 class Place(NamedTuple):
@@ -80,11 +80,11 @@ def place(kind: str, name: str, number: int, title: str = "", region: str = "") 
 
 def _answering(name: str, places: Sequence[Place]) -> list[Place]:
     """Those with this very name, or else those that all its words describe. A route goes by its own name only."""
-    for spelling in (str, folded, lambda text: "".join(_words(text)) or text):
+    for spelling in (str, folded, lambda text: "".join(words_of(text)) or text):
         spelt = spelling(name)
         if found := [p for p in places if spelt in map(spelling, p.spellings)]:
             return found
-    words = {PLURALS.get(word, word) for word in _words(name)} - FILLERS
+    words = {PLURALS.get(word, word) for word in words_of(name)} - FILLERS
     named = [one for one in places if one.kind != "route" or words == {"route"}]
     return [one for one in named if words <= one.further and words & one.own]
 
@@ -93,7 +93,10 @@ def _closeness(name: str, one: Place) -> float:
     def ratio(first: str, second: str) -> float:
         return SequenceMatcher(None, first, second).ratio()
 
-    whole, words = ratio(folded(name)[:100], folded(one.name)[:100]), [w for w in _words(name)[:8] if w not in FILLERS]
+    whole, words = (
+        ratio(folded(name)[:100], folded(one.name)[:100]),
+        [w for w in words_of(name)[:8] if w not in FILLERS],
+    )
     if one.kind == "route" or not words:
         return whole
     return max(whole, sum(max(ratio(word[:40], own) for own in one.further) for word in words) / len(words))
@@ -112,7 +115,7 @@ def find(name: str, places: Sequence[Place], *choices: str) -> list[Place]:
     fitting = [one for tier in tiers for one in tier]
     exact = [one for one in fitting if name in one.spellings[:2]][:1]
     for found in (exact, *(_answering(name, tier) for tier in tiers)):
-        if len(found) > 1 and PLURALS.keys().isdisjoint(_words(name)):
+        if len(found) > 1 and PLURALS.keys().isdisjoint(words_of(name)):
             raise InputError(f"{name!r} could be any of {_listed(found, 8)}: name one, or use a plural for all")
         if found:
             return found
