@@ -105,7 +105,7 @@ def test_it_reads_the_true_holdings_of_a_users_network(tmp_path):
     world = None
     for agent, _, episode in weeks_of(shockjax.planner(), env.task, borrowed(made("tiny", **EXACT).episode(2), env)):
         if world is not None:
-            true = (world.stock, world.backlog, world.transit, world.batches, world.book[:, -1])
+            true = (world.stock, world.backlog, world.transit, world.batches, world.book.queued)
             for read, held in zip(agent.plan.held, true, strict=True):
                 np.testing.assert_allclose(read, held, atol=1e-6)
         world = episode.game.stepper.world_of(episode.report)

@@ -29,7 +29,7 @@ def unusual_env(name, exact):
 
 def mass(world):
     """Every line turns one unit into one unit, so all goods add up."""
-    return sum(np.sum(part, dtype=float) for part in (world.stock, world.transit, world.batches, world.book[:, -1]))
+    return sum(np.sum(part, dtype=float) for part in (world.stock, world.transit, world.batches, world.book.queued))
 
 
 def fuel(env, world):
@@ -103,7 +103,7 @@ def test_derivatives_are_finite_and_conserve_mass_at_empty_stocks_and_queues():
     def total_mass(flows, overrides):
         step = env.step(scenario, empty, {"flows": flows, "override_qty": overrides, "release_mode": np.ones(1, int)})
         world = step.state.world
-        return world.stock.sum() + world.transit.sum() + world.book[:, -1].sum() + 0 * step.reward
+        return world.stock.sum() + world.transit.sum() + world.book.queued.sum() + 0 * step.reward
 
     slope = jax.jit(jax.grad(total_mass, (0, 1)))
     for request in (0.0, 5.0, 1e30):

@@ -8,11 +8,16 @@ import numpy as np
 from shockjax.core.packing import Packing
 from shockjax.core.trees import take
 from shockjax.core.types import Array, Float, Int
+from shockjax.supply.book import book_of, table_of
 from shockjax.supply.conditions import Conditions
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.network import Network
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.shipping import Orders, screen
+
+
+def _reported(kernel: SupplyKernel, world: World) -> dict[str, Array]:
+    return world._asdict() | {"book": table_of(kernel.arithmetic, kernel.network.queues, world.book, world.week)}
 
 
 class Stepper:
@@ -23,7 +28,7 @@ class Stepper:
 
     def __init__(self, net: Network, example: Scenario, backend: str) -> None:
         self.kernel, self.host_kernel = (SupplyKernel(net, name, exact=True) for name in (backend, "numpy"))
-        world = self.host_kernel.start(example)._asdict()
+        world = _reported(self.host_kernel, self.host_kernel.start(example))
         slots, markets, grids = (
             np.full(len(names), np.nan) for names in (net.slots, net.markets.names, net.grids.names)
         )
@@ -37,11 +42,12 @@ class Stepper:
         self.orders = Packing(dict(zip(Orders._fields, map(np.zeros, sizes), strict=True)))
 
     def start(self, scenario: Scenario) -> tuple[Float[Array, " report"], Float[Array, "weeks conditions"]]:
-        report = self.report.pack(self.host_kernel.start(scenario)._asdict() | self.nothing_yet)
+        report = self.report.pack(_reported(self.host_kernel, self.host_kernel.start(scenario)) | self.nothing_yet)
         return report, self.conditions.pack(scenario.conditions._asdict(), (self.kernel.horizon,))
 
     def world_of(self, report: Float[Array, "... report"]) -> World:
-        return World(**self.world.unpack(report))
+        parts = self.world.unpack(report)
+        return World(**parts | {"book": book_of(self.kernel.network.queues, parts["book"])})
 
     def _week(self, packed: Float[Array, " inputs"]) -> tuple[Float[Array, " report"], Int[Array, " 3"]]:
         ar, net = self.kernel.arithmetic, self.kernel.network
@@ -57,7 +63,7 @@ class Stepper:
             "lost": xp.where(net.markets.backlogs, 0, info["unmet"]),
         }
         tally = xp.stack([info["reward_cents"], info["salvage_cents"], info["invalid"]])
-        return self.report.pack(info | after._asdict() | happened, xp=xp), tally
+        return self.report.pack(info | _reported(self.kernel, after) | happened, xp=xp), tally
 
     def _week_in_a_loop(self, packed: Float[Array, " inputs"]) -> tuple[Float[Array, " report"], Int[Array, " 3"]]:
         """The same as a loop of one turn, whose many tiny operations XLA runs in half the time.

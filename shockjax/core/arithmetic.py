@@ -81,6 +81,10 @@ class Arithmetic:
         """In exact mode, values that XLA must compute once and take as they are."""
         return self.jax.lax.optimization_barrier(tree) if self.exact and self.jax else tree
 
+    def stored(self, tree: Tree) -> Tree:
+        """Arrays that XLA should compute on their own, and not inside a slower loop that reads them."""
+        return tree_map(self.jax.lax.optimization_barrier, tree) if self.jax else tree
+
     def divide(self, above: Array, below: Array) -> Array:
         """A quotient whose divisor counts as one where it is zero, so that neither it nor its gradient is NaN."""
         usable = below > (0 if self.exact else LEAST_DIVISOR)
@@ -108,9 +112,19 @@ class Arithmetic:
         flat, index = table.reshape(-1), row * table.shape[1] + column
         return flat.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False) if self.jax else flat[index]
 
+    def with_row(self, table: Float[Array, "rows columns"], row: Int[Array, ""], values: Array) -> Array:
+        """The table with one row replaced; with none if the row is past its end."""
+        if self.jax:
+            return self.xp.asarray(table).at[row].set(values, mode="drop", wrap_negative_indices=False)
+        changed = table.copy()
+        changed[row : row + 1] = values
+        return changed
+
     def total(self, values: Float[Array, " items"], groups: Groups) -> Float[Array, " groups"]:
         if self.jax:
-            return self.jax.ops.segment_sum(values, groups.of, groups.size, mode="promise_in_bounds")
+            lax, zeros = self.jax.lax, self.xp.zeros(groups.size, values.dtype)
+            axes, index = lax.ScatterDimensionNumbers((), (0,), (0,)), groups.of.astype(np.int32)[:, None]
+            return lax.scatter_add(zeros, index, values, axes, mode="promise_in_bounds") if len(index) else zeros
         return np.bincount(groups.of, values, groups.size).astype(values.dtype)
 
     def peak(self, values: Float[Array, " items"], groups: Groups) -> Float[Array, " groups"]:

@@ -129,9 +129,9 @@ class Env(ABC):
         """The world as the kernel gets it. A kernel that can stand still spares `_kept` some copying."""
         return world
 
-    def _kept(self, over: Bool[Array, ""], old: Array, new: Array) -> Array:
-        """One array of the state, which stays as it was once the episode is over."""
-        return self.arithmetic.xp.where(over, old, new)
+    def _kept(self, over: Bool[Array, ""], old: State, new: State) -> State:
+        """The state stays as it was once the episode is over."""
+        return tree_map(partial(self.arithmetic.xp.where, over), old, new)
 
     def _step(self, scenario: Tree, state: State, action: Tree) -> Step:
         xp, kernel = self.arithmetic.xp, self.kernel
@@ -144,7 +144,7 @@ class Env(ABC):
             scenario, state.world, world, info | {"terminated": terminated, "truncated": moved.truncated}
         )
 
-        state = tree_map(partial(self._kept, over), state, moved)
+        state = self._kept(over, state, moved)
         reward, info = tree_map(lambda value: xp.where(over, xp.zeros_like(value), value), (reward, info))
         info["overflow"] = scenario.overflow
         return Step(state, self.observation(scenario, state.world), reward, state.terminated, state.truncated, info)

@@ -29,7 +29,7 @@ def _read(value: Any) -> Array:
     return value.part([0] * (value.batch.ndim - 1), value.batch.shape[1:]) if isinstance(value, Member) else value
 
 
-def _is_literal(var: Any) -> bool:
+def is_literal(var: Any) -> bool:
     """The class is in `jax.extend`, whose import makes jax 0.12 compile every function again."""
     return hasattr(var, "val")
 
@@ -40,7 +40,7 @@ def _run(traced: Any, inputs: Sequence[Any]) -> list[Any]:
 
     def look_up(var: Any) -> Any:
         dtype = var.aval.dtype
-        return jnp.asarray(var.val, dtype) if _is_literal(var) else values[var]
+        return jnp.asarray(var.val, dtype) if is_literal(var) else values[var]
 
     for equation in program.eqns:
         name, given = equation.primitive.name, list(map(look_up, equation.invars))
@@ -49,7 +49,7 @@ def _run(traced: Any, inputs: Sequence[Any]) -> list[Any]:
         elif name == "dynamic_slice" and isinstance(given[0], Member):
             results = [given[0].part(list(map(_read, given[1:])), equation.params["slice_sizes"])]
         else:
-            needed = list(dict.fromkeys(var for var in equation.invars if not _is_literal(var)))
+            needed = list(dict.fromkeys(var for var in equation.invars if not is_literal(var)))
             alone = program.replace(constvars=[], invars=needed, outvars=equation.outvars, eqns=[equation])
             results = jax.core.eval_jaxpr(alone, [], *(_read(values[var]) for var in needed))
         values |= dict(zip(equation.outvars, results, strict=True))

@@ -13,6 +13,7 @@ import numpy as np
 
 from shockjax.core.types import Array, Float, Int
 from shockjax.planning.agent import Planner
+from shockjax.supply.book import book_of
 from shockjax.supply.conditions import Conditions
 from shockjax.supply.kernel import SupplyKernel, World
 from shockjax.supply.network import Network
@@ -70,7 +71,7 @@ class SearchingPlanner(Planner):
 
     def _world(self) -> World:
         held, cohorts = self.plan.held, np.arange(self.trials.net.queues.cohorts)
-        book = held.queued[:, None] * (cohorts > 0)
+        book = book_of(self.trials.net.queues, held.queued[:, None] * (cohorts > 0))
         return World(np.int32(self.week), held.stock, held.backlog, held.transit, held.batches, book)
 
     def _worth(self, periods: Int[Array, " weeks"]) -> Float[Array, " stocks"]:

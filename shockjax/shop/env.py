@@ -105,11 +105,12 @@ class ShopEnv(Env):
     def _halted(self, world: World, over: Bool[Array, ""]) -> World:
         return world._replace(halted=over)
 
-    def _kept(self, over: Bool[Array, ""], old: Array, new: Array) -> Array:
+    def _kept(self, over: Bool[Array, ""], old: State, new: State) -> State:
         """Under our own rules a halted world keeps its vectors and tables, so those can be updated in place."""
-        if not self.arithmetic.jax:
-            return old if over else np.asarray(new, old.dtype)
-        return new if old.ndim and type(self.rules).advance is EventBased.advance else super()._kept(over, old, new)
+        ar, stands_still = self.arithmetic, type(self.rules).advance is EventBased.advance
+        if not ar.jax:
+            return old if over else tree_map(lambda was, now: np.asarray(now, was.dtype), old, new)
+        return tree_map(lambda was, now: now if was.ndim and stands_still else ar.xp.where(over, was, now), old, new)
 
     def with_options(self, **options: Any) -> "ShopEnv":
         """This environment with another `lookahead`, `record`, `exact` or `backend`. Parts that were passed as objects

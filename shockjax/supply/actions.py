@@ -1,7 +1,6 @@
 """Action translators. They read only what the regime shows and the agent's own stocks."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
@@ -33,12 +32,16 @@ class Shares:
     def __init__(self, kernel: ViewedKernel) -> None:
         self.kernel = kernel
         self.space = Box(0, 1, (len(kernel.network.slots),))
-        self._batched_flows = kernel.arithmetic.for_batches(partial(flows, kernel.arithmetic, kernel.network.routes))
+        self._batched_flows = kernel.arithmetic.for_batches(self._flows)
 
     def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots"]) -> Orders:
         _check_shape("the action", action, self.space)
-        now = self.kernel.outlook(scenario, world)
-        return Orders(self._batched_flows(now, world.stock, self.kernel.arithmetic.real(action)))
+        ar, now = self.kernel.arithmetic, self.kernel.outlook(scenario, world)
+        return Orders(self._batched_flows(now, world.stock, ar.stored(ar.real(action))))
+
+    def _flows(self, now: Outlook, stock: Float[Array, " stocks"], action: Array) -> Float[Array, " slots"]:
+        ar = self.kernel.arithmetic
+        return ar.stored(flows(ar, self.kernel.network.routes, now, stock, action))
 
 
 class Pulses:
@@ -51,11 +54,12 @@ class Pulses:
 
     def __call__(self, scenario: Scenario, world: World, action: Float[Array, " slots+deliveries"]) -> Orders:
         _check_shape("the action", action, self.space)
-        now = self.kernel.outlook(scenario, world)
-        return Orders(self._batched_flows(now, world, self.kernel.arithmetic.real(action)))
+        ar, now = self.kernel.arithmetic, self.kernel.outlook(scenario, world)
+        return Orders(self._batched_flows(now, world, ar.stored(ar.real(action))))
 
     def _flows(self, now: Outlook, world: World, action: Array) -> Float[Array, " slots"]:
-        return pulses.flows(self.kernel.arithmetic, self.layout, now, world._asdict(), action)
+        ar = self.kernel.arithmetic
+        return ar.stored(pulses.flows(ar, self.layout, now, world._asdict(), action))
 
 
 class Quantities:

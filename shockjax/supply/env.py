@@ -10,13 +10,14 @@ import numpy as np
 from shockjax.core.env import Env
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
-from shockjax.core.middleware import Rules
-from shockjax.core.types import Key
+from shockjax.core.middleware import Rules, State
+from shockjax.core.types import Array, Bool, Key
 from shockjax.supply.actions import Pulses, Quantities, Shares
 from shockjax.supply.definition import Task, not_a_network
 from shockjax.supply.episodes import drawn_scenario, episode
 from shockjax.supply.information.regimes import DEFAULT_REGIME, Regime, regime_named
 from shockjax.supply.information.signals import check_information
+from shockjax.supply.kernel import World
 from shockjax.supply.observations import Compact, Graph, Levels
 from shockjax.supply.rewards import Cost, ScaledCost
 from shockjax.supply.scenario import Scenario
@@ -51,6 +52,18 @@ class SupplyEnv(Env):
     def _install(self, parts: Mapping[str, Any]) -> None:
         super()._install(parts)
         self._exact: SupplyEnv | None = None
+
+    def _halted(self, world: World, over: Bool[Array, ""]) -> World:
+        return world._replace(week=self.arithmetic.xp.where(over, self.horizon, world.week))
+
+    def _kept(self, over: Bool[Array, ""], old: State, new: State) -> State:
+        """The book's history has no row for a week past the horizon, so a halted world keeps it without a copy."""
+
+        def with_history(state: State, history: Array) -> State:
+            return state._replace(world=state.world._replace(book=state.world.book._replace(history=history)))
+
+        kept = super()._kept(over, with_history(old, None), with_history(new, None))
+        return with_history(kept, new.world.book.history)
 
     @cached_property
     def _compiled_sample(self) -> Any:

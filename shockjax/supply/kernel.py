@@ -10,12 +10,12 @@ from shockjax.core.middleware import Info
 from shockjax.core.trees import tree_map
 from shockjax.core.types import Array, Bool, Float, Int, Tree
 from shockjax.portable.paths import by_risk
+from shockjax.supply.book import Book, arrive, book_of
 from shockjax.supply.conditions import Conditions
 from shockjax.supply.network import Network
 from shockjax.supply.production import lift_supply, run_grids, serve_demand
 from shockjax.supply.scenario import Scenario
 from shockjax.supply.shipping import Orders, ship
-from shockjax.supply.straits import Waiting
 
 COSTS = ("freight", "war_risk", "tariff", "holding", "queue_holding", "shortage", "disposal", "shed")
 
@@ -28,7 +28,7 @@ class World(NamedTuple):
     backlog: Float[Array, " markets"]
     transit: Float[Array, " route_cells"]
     batches: Float[Array, " line_cells"]
-    book: Float[Array, "queues cohorts"]
+    book: Book
 
 
 class SupplyKernel:
@@ -45,7 +45,7 @@ class SupplyKernel:
         if shapes != ((net.weeks, len(net.edges.names)), len(net.routes.names), len(net.stocks.names)):
             raise InputError(f"this scenario belongs to another network than {net.name}")
         held = (scenario.start_stock, np.zeros_like(net.markets.mean), net.start_transit, net.start_batches)
-        return World(ar.xp.zeros((), np.int32), *map(ar.quantity, (*held, net.start_book)))
+        return World(ar.xp.zeros((), np.int32), *tree_map(ar.quantity, (*held, book_of(net.queues, net.start_book))))
 
     def finished(self, scenario: Scenario, world: World) -> Bool[Array, ""]:
         return world.week >= self.horizon
@@ -54,7 +54,8 @@ class SupplyKernel:
         """The coming week's row of weekly arrays; the last week's once the episode is over."""
         row = self.arithmetic.xp.minimum(world.week, self.horizon - 1)
         if jax := self.arithmetic.jax:
-            return tree_map(lambda table: jax.lax.dynamic_index_in_dim(table, row, 0, False), weekly)
+            rows = tree_map(lambda table: jax.lax.dynamic_index_in_dim(table, row, 0, False), weekly)
+            return self.arithmetic.stored(rows)
         return tree_map(lambda table: np.asarray(table)[row], weekly)
 
     def holdings(self, world: World) -> dict[str, Array]:
@@ -64,7 +65,7 @@ class SupplyKernel:
             "stock": world.stock,
             "backlog": world.backlog,
             "in_transit": ar.total(world.transit, net.routes.belt.cells),
-            "queued": world.book[:, -1],
+            "queued": world.book.queued,
             "in_process": ar.total(world.batches, net.lines.belt.cells),
         }
 
@@ -73,7 +74,7 @@ class SupplyKernel:
         ar, net = self.arithmetic, self.network
         return (
             ar.charge(net.stocks.salvage, world.stock)
-            + ar.charge(net.queues.salvage, world.book[:, -1])
+            + ar.charge(net.queues.salvage, world.book.queued)
             + ar.charge(net.routes.salvage[net.routes.belt.cells.of], world.transit)
             + ar.charge(net.stocks.salvage[net.lines.inputs][net.lines.belt.cells.of], world.batches)
         )
@@ -96,7 +97,7 @@ class SupplyKernel:
 
         # Cargo reaches the straits, and cargo leaves straits and stocks.
         due = routes.belt.due(ar, world.transit)
-        waiting = Waiting(world.book, due[net.queues.feeder], net.queues.first_cohort + world.week)
+        waiting = arrive(ar, net.queues, world.book, due[net.queues.feeder], world.week)
         sent, book, invalid = ship(ar, net, week, world.stock, waiting, orders)
         stock = ar.positive(world.stock - ar.total(sent[routes.slots], routes.slot_stock))
 
@@ -157,7 +158,7 @@ class SupplyKernel:
     def _account(self, week: Conditions, after: World, sent: Array, moved: Info, last: Array) -> Info:
         """The week's costs in the order of `COSTS`, and after the last week the value of what is left."""
         ar, xp = self.arithmetic, self.arithmetic.xp
-        costs = xp.stack([ar.charge(*bill) for bill in self.bills(week, after.stock, after.book[:, -1], sent, moved)])
+        costs = xp.stack([ar.charge(*bill) for bill in self.bills(week, after.stock, after.book.queued, sent, moved)])
         salvage = xp.where(last, self.worth(after), 0)
         net_cost = costs.sum() - salvage
         info = {"costs": ar.dollars(costs), "salvage": ar.dollars(salvage), "net_cost": ar.dollars(net_cost)}

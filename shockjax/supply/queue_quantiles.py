@@ -10,13 +10,14 @@ from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.trees import take
 from shockjax.core.types import Array, Float
 from shockjax.supply import events as ev
+from shockjax.supply.book import Book, Offer, arrive, book_of, depart
 from shockjax.supply.definition import Task
 from shockjax.supply.generator.draw import Draw
 from shockjax.supply.impact import AVERAGE, log_left, presence
 from shockjax.supply.naive import planned_demand
 from shockjax.supply.network import Network
 from shockjax.supply.scenario_files import PRECISE
-from shockjax.supply.straits import Offer, Waiting, release, rewrite
+from shockjax.supply.straits import release
 
 BATCH = 50
 
@@ -66,19 +67,19 @@ def queue_lengths(
     entering = np.append(demand, 0)[np.minimum(queues.feeder, len(demand))]
     onward = (routes.onward.start, len(routes.names) - routes.onward.stop)
 
-    def week(carry: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
-        (transit, book), (cohort, strait_open) = carry, now
+    def week(carry: tuple[Array, Book], now: tuple[Array, Array]) -> tuple[tuple[Array, Book], Array]:
+        (transit, book), (played, strait_open) = carry, now
         passed_on = jnp.where(queues.feeder < len(demand), 0, routes.belt.due(ar, transit)[queues.feeder])
-        waiting = Waiting(book, ar.real(entering) + passed_on, cohort)
+        waiting = arrive(ar, queues, book, ar.real(entering) + passed_on, played)
         gate_room = strait_open[queues.gate_strait] * ar.real(queues.throughput)
         unlimited = ar.real(np.full(queues.exits.size, np.inf))
         sent = release(ar, queues, waiting, np.ones(len(entering), bool), unlimited, gate_room)
-        book = rewrite(ar, waiting, [Offer(sent, jnp.ones_like(sent))])
-        return (routes.belt.advance(ar, transit, jnp.pad(sent, onward)), book), ar.total(book[:, -1], queues.queue_gate)
+        book = depart(ar, queues, waiting, [Offer(sent, jnp.ones_like(sent))])
+        return (routes.belt.advance(ar, transit, jnp.pad(sent, onward)), book), ar.total(book.queued, queues.queue_gate)
 
     def episode(strait_open: Float[Array, "weeks straits"]) -> Float[Array, "weeks gates"]:
-        start = ar.real(net.start_transit * planned[routes.belt.cells.of]), ar.real(net.start_book)
-        return jax.lax.scan(week, start, (queues.first_cohort + jnp.arange(net.weeks), strait_open))[1]
+        start = ar.real(net.start_transit * planned[routes.belt.cells.of]), book_of(queues, ar.real(net.start_book))
+        return jax.lax.scan(week, start, (jnp.arange(net.weeks), strait_open))[1]
 
     return np.asarray(jax.lax.map(episode, ar.real(open_share), batch_size=BATCH), float)
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from shockjax.core.arithmetic import Arithmetic, Groups
 from shockjax.core.types import Array, Bool, Float, Int
+from shockjax.supply.book import Book, Offer, Waiting, depart
 from shockjax.supply.conditions import Conditions
 from shockjax.supply.network import Network
-from shockjax.supply.straits import Offer, Waiting, draw_overrides, release, rewrite
+from shockjax.supply.straits import draw_overrides, release
 
 DEFAULT, OVERRIDE, HOLD = range(3)
 
@@ -23,7 +24,7 @@ class Orders(NamedTuple):
 
 class Departures(NamedTuple):
     sent: Float[Array, " routes"]
-    book: Float[Array, "queues cohorts"]
+    book: Book
     invalid: Int[Array, ""]
 
 
@@ -68,7 +69,7 @@ def _steer(
     allowed, nonzero = screen(ar, requests, banned[overrides.route.of])
     valid = asked & allowed
 
-    queued = ar.total((waiting.book[:, -1] + waiting.arrivals)[overrides.tanker_queues], overrides.tanker_cargo)
+    queued = ar.total((waiting.book.queued + waiting.arrivals)[overrides.tanker_queues], overrides.tanker_cargo)
     sent = _fit_edges(ar, net, _granted(ar, requests, valid, nonzero), overrides.exit, exit_room)
     sent = ar.fit(ar.fit(sent, overrides.cargo, queued), overrides.gate, gate_room)
 
@@ -120,6 +121,6 @@ def ship(
     taken = share_on(routes.fleet)
     offers = [Offer(released, taken[routes.onward])]
     if steering:
-        depths = draw_overrides(ar, overrides, waiting, steering.sent)
+        depths = draw_overrides(ar, queues, overrides, waiting, steering.sent)
         offers += map(Offer, depths, map(share_on, overrides.round_fleet))
-    return Departures(ar.scale(sent, taken), rewrite(ar, waiting, offers), invalid)
+    return Departures(ar.scale(sent, taken), depart(ar, queues, waiting, offers), invalid)

@@ -142,6 +142,14 @@ class Queues(Tables):
         self.early_weeks = sorted({lot.arrival_week for lot in graph.file.initial_state.queue_lots})
         self.first_cohort = 1 + len(self.early_weeks)
         self.cohorts = -(-(self.first_cohort + graph.file.T) // 8) * 8  # whole vector registers
+        self.last_cohort = self.first_cohort + graph.file.T - 1
+
+        # The fleet limit reaches a queue by its own way out, or by an override of its tanker good on another.
+        on_detours = {(graph.edges[routes.names[r].edge].tail, routes.names[r].good) for r in routes.detours}
+        overridden = flags(graph.goods[good].override and (at, good) in on_detours for at, good, _ in self.names)
+        limited = (routes.fleet[routes.onward] >= 0) | overridden
+        self.plain, self.thinned = np.flatnonzero(~limited), np.flatnonzero(limited)
+        self.place = np.where(limited, limited.cumsum(), (~limited).cumsum()) - 1  # among its own kind
 
 
 class Overrides(Tables):
