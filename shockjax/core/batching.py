@@ -7,6 +7,8 @@ import numpy as np
 
 from shockjax.core.types import Array, Bool, Int, Tree
 
+WHOLE_VECTORS = 32  # members; XLA leaves the rest of a batch to slow loops
+
 
 @jax.custom_batching.custom_vmap
 def _in_any_member(flag: Bool[Array, ""]) -> Bool[Array, ""]:
@@ -81,6 +83,27 @@ def in_turn_on_cpu(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
     if jax.default_backend() != "cpu":
         return function
     return jax.custom_batching.sequential_vmap(function)
+
+
+def in_chunks(function: Callable[[Tree], Tree], batch: Tree, most: int) -> Tree:
+    """`vmap(function)(batch)`, for about `most` members at a time.
+
+    All chunks have one size, so the function is compiled once: the last one overlaps the one before it.
+    """
+    count = len(jax.tree.leaves(batch)[0])
+    chunks = max(round(count / most), 1)
+    size = -(-count // (chunks * WHOLE_VECTORS)) * WHOLE_VECTORS
+    if size >= count:
+        return jax.vmap(function)(batch)
+
+    def chunk(first: Int[Array, ""]) -> Tree:
+        return jax.vmap(function)(jax.tree.map(lambda rows: jax.lax.dynamic_slice_in_dim(rows, first, size), batch))
+
+    def joined(results: Array) -> Array:
+        rows, again = results.reshape(len(results) * size, *results.shape[2:]), -count % size
+        return jax.numpy.concatenate([rows[:-size], rows[again - size :]]) if again else rows
+
+    return jax.tree.map(joined, jax.lax.map(chunk, np.arange(0, count, size, np.int32).clip(max=count - size)))
 
 
 def if_any(needed: Bool[Array, ""], body: Callable[[Tree], Tree], carry: Tree) -> Tree:

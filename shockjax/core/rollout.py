@@ -14,6 +14,7 @@ from shockjax.core.types import Array, Bool, Float, Key, Tree
 
 Policy = Callable[..., Tree]
 Keep = Callable[[State, Tree, Tree, Step], Tree]
+CHUNK_BYTES, CHUNK_RANGE = 3 << 20, (96, 512)  # of states and observations; episodes
 
 
 class Rollout(NamedTuple):
@@ -91,6 +92,14 @@ def _split(key: Key, count: int) -> Key:
     return jax.random.split(key, count)
 
 
+def _chunk_size(env: Env, scenarios: Tree) -> int:
+    """As many episodes as keep a core's cache warm, but enough to fill its vectors."""
+    jax = env.arithmetic.jax
+    one = tree_map(lambda rows: jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype), scenarios)
+    held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(jax.eval_shape(env.reset, one)))
+    return int(np.clip(CHUNK_BYTES // held, *CHUNK_RANGE))
+
+
 @lru_cache(maxsize=16)
 def _player(env: Env, parts: tuple[tuple[str, Any], ...], keep: Keep | None, devices: tuple) -> Callable[..., Rollout]:
     env = env.with_parts(**dict(parts))
@@ -100,9 +109,14 @@ def _player(env: Env, parts: tuple[tuple[str, Any], ...], keep: Keep | None, dev
 
     if not (jax := env.arithmetic.jax):
         return one
+    from shockjax.core.batching import in_chunks
     from shockjax.core.devices import across, mesh_of
 
-    return jax.jit(across(mesh_of(devices), lambda policy, batch: jax.vmap(one, (None, 0, 0))(policy, *batch)))
+    def many(policy: Policy, batch: Tree) -> Rollout:
+        most = _chunk_size(env, batch[0]) if devices[0].platform == "cpu" else len(batch[0].overflow)
+        return in_chunks(lambda member: one(policy, *member), batch, most)
+
+    return jax.jit(across(mesh_of(devices), many))
 
 
 def _on_devices(player: Callable[..., Rollout], policy: Policy, batch: Tree, count: int, devices: tuple) -> Rollout:
@@ -120,7 +134,7 @@ def _on_devices(player: Callable[..., Rollout], policy: Policy, batch: Tree, cou
 def rollout(
     env: Env, policy: Policy, scenarios: Tree, key: Key = None, keep: Keep | None = None, everywhere: bool = False
 ) -> Rollout:
-    """Play a scenario, or a batch of them, to the end. A batch is spread over all local devices.
+    """Play a scenario, or a batch of them, to the end. All local devices share a batch; a CPU plays it in chunks.
 
     The policy is `policy(obs)`, or `policy(obs, key)` if a key is given. If it has a dict `parts`, those parts
     replace the environment's. It is compiled once, so weights that change must be its pytree leaves:
