@@ -57,7 +57,7 @@ def test_mass_is_conserved_and_nothing_is_negative(name, exact, episode, seed):
         assert fuel(env, after) + spent == pytest.approx(
             fuel(env, before) + info["lifted"] @ is_lng[stocks.supply], **close
         )
-        assert all((part >= 0).all() for part in after) and np.isfinite(step.reward)
+        assert all((part >= 0).all() for part in leaves(after)) and np.isfinite(step.reward)
         assert env.observation_space.contains(step.obs)
         before = after
 
