@@ -56,6 +56,19 @@ def test_gradients_match_finite_differences_of_the_exact_cost(episode):
         assert difference == pytest.approx(np.vdot(slope, direction), abs=5e-3 * float(np.linalg.norm(slope)))
 
 
+def test_an_unused_lane_has_the_derivative_of_sending_a_little_through_its_empty_queues():
+    exact, plan = made("tiny", exact=True, backend="numpy"), np.full((26, 20), 0.5, np.float32)
+    lanes = exact.network.routes.path[:, 1] >= 0
+    plan[:, lanes] = 0
+    slope, little = slope_on_tiny()(plan, made("tiny").episode(0)), 1e-5 * lanes
+
+    def cost(plan):
+        weeks = iter(plan)
+        return -shockjax.rollout(exact, lambda obs: next(weeks), exact.episode(0)).returns
+
+    assert cost(plan + little) - cost(plan) == pytest.approx(float((slope * little).sum()), rel=0.05)
+
+
 @pytest.mark.parametrize("share", [0, 1e-30, 1e-12, 1e-6, 0.999, 1])
 def test_gradients_stay_finite_and_moderate_when_stocks_run_empty(share):
     scenario = made("tiny").episode(5)

@@ -83,9 +83,11 @@ def arrive(
 
 
 def _after(ar: Arithmetic, full: Array, offers: Sequence[Offer]) -> Array:
+    """A tie goes to the depth, so that an empty queue loses the derivative of what it sends."""
     left, reached = full, ar.real(0)
     for depth, taken in offers:
-        deeper = ar.xp.maximum(ar.xp.minimum(full, depth), reached)
+        deeper = ar.xp.where(full < depth, full, depth)
+        deeper = ar.xp.where(deeper < reached, reached, deeper)
         left, reached = left - ar.scale(deeper - reached, taken), deeper
     return ar.positive(left)
 

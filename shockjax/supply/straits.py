@@ -17,6 +17,7 @@ def _straddle(
     """What these queues hold up to the given cohorts, and in the cohort after that."""
     last = queues.cohorts - 1
     before, after = (held(ar, queues, waiting, queue, cohort) for cohort in (whole, ar.xp.minimum(whole + 1, last)))
+    before = ar.xp.where((before > 0) | (whole == last), before, 0)  # cohorts that are gone have no derivative either
     return before, ar.xp.where(whole == last, waiting.arrivals[queue], ar.positive(after - before))
 
 
