@@ -6,7 +6,17 @@ import typer
 
 from shockjax import lab
 from shockjax.cli import shared
-from shockjax.cli.lab_options import AGENT_HELP, Csv, EnvName, Intensity, Levels, aligned, amount, environment, working
+from shockjax.cli.lab_options import (
+    AGENT_HELP,
+    Csv,
+    EnvName,
+    Intensity,
+    Levels,
+    aligned,
+    amount,
+    exact_if_given,
+    working,
+)
 
 SHOWN = 5  # places and periods
 ROUNDING = 1e-12  # of the cost
@@ -47,7 +57,7 @@ def attribute(
     as_json: shared.AsJson = False,
 ) -> None:
     """Split the difference between an agent's cost and a rival's by component, place and period."""
-    env = environment([agent], env_name, intensity, generator)
+    env = exact_if_given([agent], env_name, intensity, generator)
     with working("Playing", out) as report:
         result = lab.attribute(
             env, agent, episodes, against=against, what_if=what_ifs or (), regime=regime, by_job=by_job, progress=report

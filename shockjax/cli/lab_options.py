@@ -14,6 +14,7 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import Archive
 from shockjax.kit.contestants import is_run
 from shockjax.registry import make
+from shockjax.shop.env import Instances, ShopEnv
 
 AGENT_HELP = "A run's folder; for a network also naive, max, a planner or an agent; for a shop also a rule."
 EnvName = Annotated[
@@ -40,6 +41,15 @@ def environment(agents: Sequence[str], name: str | None, intensity: float | None
     return make(header.env, intensity=intensity, generator=generator or header.generator)
 
 
+def exact_if_given(agents: Sequence[str], name: str | None, intensity: float | None, generator: Path | None) -> Any:
+    """The same, but a shop from a file or by name is in exact mode, and so costs what `shockjax schedule` says."""
+    if name is not None and isinstance(
+        env := make(name, intensity=intensity, generator=generator, exact=True), ShopEnv
+    ):
+        return env if isinstance(env.source, Instances) else env.with_options(exact=False)
+    return environment(agents, name, intensity, generator)
+
+
 @contextmanager
 def working(title: str, out: Path | None) -> Iterator[shared.Report]:
     """What an agent prints goes to standard error. A file that cannot be written is refused before the work."""
@@ -63,4 +73,4 @@ def aligned(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
     """Lines of a table whose first columns are labels, and the others figures."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     sides = [str.ljust if place < labels else str.rjust for place in range(len(widths))]
-    return ["  " + "  ".join(side(*cell) for side, *cell in zip(sides, row, widths, strict=True)) for row in rows]
+    return ["  " + "  ".join(side(cell, n) for side, cell, n in zip(sides, row, widths, strict=True)) for row in rows]

@@ -6,7 +6,17 @@ import typer
 
 from shockjax import lab
 from shockjax.cli import shared
-from shockjax.cli.lab_options import AGENT_HELP, Csv, EnvName, Intensity, Levels, aligned, amount, environment, working
+from shockjax.cli.lab_options import (
+    AGENT_HELP,
+    Csv,
+    EnvName,
+    Intensity,
+    Levels,
+    aligned,
+    amount,
+    exact_if_given,
+    working,
+)
 from shockjax.core.devices import use_cores
 from shockjax.core.errors import InputError
 from shockjax.lab.stress_results import Row
@@ -67,7 +77,7 @@ def stress(
 ) -> None:
     """Play agents on the same episodes under more and fewer disruptions, and compare their means and tails."""
     use_cores()
-    env = environment(agents, env_name, intensity, generator)
+    env = exact_if_given(agents, env_name, intensity, generator)
     with working("Playing", out) as report:
         result = lab.stress(
             env,

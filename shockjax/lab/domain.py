@@ -92,10 +92,14 @@ class Domain(ABC):
 
     def draw(self, episodes: int | Sequence[int]) -> Tree:
         """A batch of the first so many episodes, or of these numbers. Training and validation never use them."""
-        numbers = range(episodes) if isinstance(episodes, int) else episodes
+        numbers = range(episodes) if isinstance(episodes, int | np.integer) else episodes
         if not len(numbers):
             raise InputError(f"draw at least one episode, not {episodes!r}")
-        return tree_map(np.asarray, next(self.variants(numbers, [Variant()])))
+        some = (numbers[part] for part in slices(len(numbers), self.batch))
+        return self._joined([next(self.variants(these, [Variant()])) for these in some])
+
+    def _joined(self, batches: Sequence[Tree]) -> Tree:
+        return joined(batches)
 
 
 class Player(ABC):

@@ -86,8 +86,9 @@ class ShopDomain(Domain):
 
     def _playing_env(self, sizes: Sizes, lookahead: float, traced: bool) -> ShopEnv:
         env = self.env
-        options = env.options | {"lookahead": lookahead} | ({"exact": True, "record": True} if traced else {})
-        return ShopEnv(Roomier(env.source, sizes), **options, **env.choices | {"reward": self.objective})
+        options: dict[str, Any] = env.options | env.choices | {"lookahead": lookahead, "reward": self.objective}
+        options |= {"exact": True, "record": True} if traced else {}
+        return ShopEnv(Roomier(env.source, sizes), **options)
 
     def env_for(self, scenarios: Scenario, lookahead: float, traced: bool = False) -> ShopEnv:
         """An environment with steps enough for these scenarios, and room for the jobs that a what-if has added."""

@@ -25,7 +25,7 @@ from shockjax.scoring.references import BASELINES, baseline
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.events import EVENT_TYPES
 from shockjax.supply.information.regimes import DEFAULT_REGIME, REGIMES, regime_named
-from shockjax.supply.scenario import Scenario
+from shockjax.supply.scenario import Scenario, alike
 from shockjax.supply.scenario_files import PRECISE, calm_scenario
 from shockjax.supply.shipping import Orders
 
@@ -74,6 +74,13 @@ class SupplyDomain(Domain):
         for scenarios in self._draws(numbers, variants):
             self.env.check(scenarios)
             yield scenarios
+
+    def _joined(self, batches: Sequence[Scenario]) -> Scenario:
+        """At a high intensity, a batch may have outgrown the usual buffers."""
+        if len({(one.events.type.shape[1], one.information.threads.type.shape[1]) for one in batches}) == 1:
+            return super()._joined(batches)
+        batches = tree_map(np.asarray, list(batches))
+        return stack(alike([take(batch, place) for batch in batches for place in range(len(batch.overflow))]))
 
     def itemised(self, scenario: Scenario, trace: Weeks, by_job: bool = False) -> Items:
         if by_job:

@@ -83,6 +83,6 @@ class Draws:
 
     def _completed(self, scenarios: Scenario, numbers: Sequence[int], variants: Sequence[Variant]) -> Scenario:
         members = [take(scenarios, place) for place in range(len(numbers))]
-        for place in np.flatnonzero(scenarios.overflow):
+        for place in np.flatnonzero(scenarios.overflow).tolist():
             members[place] = take(tree_map(np.asarray, next(self._roomy([numbers[place]], variants))), 0)
         return stack(alike(members))

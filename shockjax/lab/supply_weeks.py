@@ -1,7 +1,7 @@
 """A network's episode in full: what was held, moved and paid at each node in each week."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,13 @@ class Ledger(SupplyKernel):
         net, (conditions, start_stock) = self.network, PRECISE.put((scenario.conditions, scenario.start_stock))
         plan, routes, lines, stocks = clairvoyant_plan(net, conditions, start_stock), net.routes, net.lines, net.stocks
         cost, values = plan.program.solve("the clairvoyant plan", METHODS)
-        tables = {"queued": net.queues, "in_transit": routes, "in_process": lines, "sent": routes, "disposed": stocks}
+        tables: dict[str, Any] = {
+            "queued": net.queues,
+            "in_transit": routes,
+            "in_process": lines,
+            "sent": routes,
+            "disposed": stocks,
+        }
         weekly = {name: np.zeros((net.weeks, len(table.names))) for name, table in tables.items()}
         level = values[plan.level]
         weekly |= {"stock": level[:, : plan.stocks], "unmet": values[plan.unmet], "shed": values[plan.shed]}

@@ -36,10 +36,13 @@ class Point(NamedTuple):
 Case = tuple[Player, Point]  # who plays, and on which scenarios
 
 
-def listed(given: Any, everything: Iterable[Any] = ()) -> list[Any]:
-    """One value or several as a list, in which "all" stands for everything."""
-    values = given if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
-    return [one for value in values for one in (everything if isinstance(value, str) and value == "all" else [value])]
+def listed(given: Any, everything: Iterable[Any] | None = None) -> list[Any]:
+    """One value or several as a list, in which "all" may stand for everything."""
+    several = isinstance(given, Iterable) and not (isinstance(given, str | Mapping) or hasattr(given, "_fields"))
+    values = list(given) if several else [given]
+    return (
+        values if everything is None else [x for value in values for x in (everything if value == "all" else [value])]
+    )
 
 
 def _points(domain: Domain, intensities: Any, events: Any, regimes: Any, what_ifs: Any) -> dict[tuple[str, str], Point]:
@@ -143,7 +146,7 @@ class _Mishaps:
     def count(self, player: Player, played: Played) -> None:
         self.weeks[player] += int(played.fallbacks.sum())
         if "unfinished" in (components := self.domain.components):
-            self.cut_short[player] += np.count_nonzero(played.by_component[:, components.index("unfinished")])
+            self.cut_short[player] += int(np.count_nonzero(played.by_component[:, components.index("unfinished")]))
 
     def notes(self, name: str, players: Iterable[Player]) -> Iterator[str]:
         for player in dict.fromkeys(players):
@@ -204,6 +207,6 @@ def stress(
             case, rival = cast.case(name, point), cast.case(cast.baseline, point._replace(regime=None))
             costs = map(store.read, (case, cast.case(name, Point()), rival))
             figures = measures(domain, Outcomes(*costs, *joined(recoveries[case])), tail)
-            rows += [Row(name, sweep, level, measure, *found, *rest) for measure, found, *rest in figures]
+            rows += [Row(name, sweep, level, measure, *found, unit, n) for measure, found, unit, n in figures]
     notes = [note for name, players in cast.players.items() for note in mishaps.notes(name, players.values())]
     return Stress(domain.name, episodes, tail, cast.baseline, list(cast.players), rows, notes)
