@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from shockjax.core.errors import InputError
+from shockjax.core.errors import InputError, naming
 from shockjax.core.files import PathLike
 from shockjax.shop.classics import classic_names
 from shockjax.shop.config import is_config, read_config
@@ -92,5 +92,10 @@ def make(
     if is_config(name) and config is not None:
         raise InputError(f"{name} is a configuration already: leave out config, or name a shop")
     file = read_config(name) if is_config(name) else None if config is None else read_config(config)
-    source = _shop_source(file.shops() if file and config is None else name, generator, intensity)
+    if file and config is None:
+        shops = file.shops()
+        with naming(file.path):
+            source = _shop_source(shops, generator, intensity)
+    else:
+        source = _shop_source(name, generator, intensity)
     return ShopEnv(source, exact=exact, backend=backend, **(file.options(source.sizes) if file else {}) | given)

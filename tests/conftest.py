@@ -9,7 +9,6 @@ import gc
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each worker has one core, and idle threads spin
-os.environ.setdefault("PJRT_NPROC", "1")
 
 import jax
 import pytest

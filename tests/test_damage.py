@@ -18,6 +18,12 @@ def test_a_damaged_file_opens_or_is_refused_by_name(name, tmp_path):
     assert not faults and refused >= 5
 
 
+def test_a_configuration_is_named_with_the_shop_that_it_misspells(tmp_path):
+    (tmp_path / "mine.yaml").write_text("compiler: {spec_repository: {dir: shop/ft6}}")
+    with pytest.raises(shockjax.InputError, match=r"mine\.yaml: 'shop/ft6' is neither"):
+        shockjax.make(tmp_path / "mine.yaml")
+
+
 def stored_formats():
     """Each reader whose sample is an archive of ours, or has a version."""
     return [name for name, reader in READERS.items() if DATA in getattr(reader.sample, "parents", ())]

@@ -10,6 +10,7 @@ from scipy import stats
 
 import shockjax
 from shockjax import InputError, lab
+from shockjax.core.roots import EVALUATION_ROOT, episode_keys
 from shockjax.core.trees import take
 from shockjax.lab import estimates, supply_draws, sweeps
 from shockjax.lab.recovery import recovery
@@ -17,7 +18,6 @@ from shockjax.lab.tables import write_csv
 from shockjax.scoring.statistics import CONFIDENCE
 from shockjax.shop import solve
 from shockjax.shop.scenario import Kind
-from shockjax.supply.episodes import EVALUATION_ROOT, episode_keys
 from shockjax.supply.events import EVENT_TYPES, unpadded
 from tests.helpers import made
 from tests.test_cli import run as run
