@@ -13,11 +13,6 @@ from shockjax.core.arithmetic import Arithmetic
 from shockjax.core.errors import BufferFullError, InputError
 from shockjax.core.files import Archive
 from shockjax.core.process import check_not_forked, shared
-from shockjax.core.roots import CALIBRATION_ROOT as CALIBRATION_ROOT
-from shockjax.core.roots import EVALUATION_ROOT as EVALUATION_ROOT
-from shockjax.core.roots import TRAINING_ROOT as TRAINING_ROOT
-from shockjax.core.roots import VALIDATION_ROOT as VALIDATION_ROOT
-from shockjax.core.roots import episode_keys as episode_keys
 from shockjax.core.roots import key_words, keys_of
 from shockjax.core.trees import tree_map
 from shockjax.supply.definition import Task
