@@ -135,6 +135,11 @@ def test_a_what_if_costs_the_same_as_an_event_of_the_episode():
     assert added.cost_without == pytest.approx(cost_of(env, "naive", base=base), 1e-6)
 
 
+def test_the_random_rule_draws_the_same_lots_with_and_without():
+    costs = lab.what_if_costs(shop(), "random", [f"M{number} down from 500 for 5" for number in range(3)])
+    assert [row.extra for row in costs.rows] == [0, 0, 0]
+
+
 def test_an_agent_meets_the_what_if_too():
     (row,) = lab.what_if_costs(tiny(), DATA / "rule_agent.py", "hormuz").rows
     assert row.cost_with > 2 * row.cost_without

@@ -14,6 +14,7 @@ from shockjax.lab.domain import Domain, Player, slices
 from shockjax.lab.editing import editor_of, host_batch
 from shockjax.lab.places import Place
 from shockjax.lab.sweeps import listed
+from shockjax.shop.dispatching import Rule
 
 Progress = Callable[[int, int], None] | None
 MOST_EPISODES = 4096  # that are held in memory
@@ -35,11 +36,13 @@ class Trials:
         self.player, self.scenarios, self.progress, self.total = player, scenarios, progress, total
         self.editor, self.count = editor_of(player.domain.env), len(scenarios.overflow)
         self.played = self.fallbacks = 0
+        # The random rule's lots follow an episode's place in its batch, so each copy must be the first of its own.
+        self.batch = 1 if getattr(player, "policy", None) == Rule("random") else player.domain.batch
 
     def costs(self, changes: Sequence[Callable[[Tree], Tree]]) -> Float[Array, "changes episodes"]:
         """An agent that draws lots has the same seed in all copies of an episode."""
         pairs, costs = list(np.ndindex(len(changes), self.count)), []
-        for some in slices(len(pairs), self.player.domain.batch):
+        for some in slices(len(pairs), self.batch):
             batch = stack([changes[change](take(self.scenarios, episode)) for change, episode in pairs[some]])
             played = self.player.play(batch, [episode for _, episode in pairs[some]])
             costs.append(played.cost)
