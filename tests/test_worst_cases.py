@@ -160,9 +160,14 @@ def test_the_commands_agree_with_each_other(run, tmp_path):  # noqa: F811
 
 
 @pytest.mark.slow
-def test_on_drawn_shops_a_saved_case_replays(tmp_path):
-    env = shockjax.make("shop/dynamic", generator={"jobs": 20})
-    found = lab.worst_case(env, "edd", 3, budget=96)
+def test_on_drawn_shops_the_search_compiles_once_and_a_saved_case_replays(tmp_path):
+    def policy(obs):
+        traced_after.append(len(batches))
+        return rule("edd")(obs)
+
+    env, traced_after, batches = shockjax.make("shop/dynamic", generator={"jobs": 20}), [], []
+    found = lab.worst_case(env, policy, 3, budget=96, progress=lambda done, total: batches.append(done))
+    assert (set(traced_after), len(batches) > 5) == ({0}, True)
     found.save(tmp_path)
     saved = shockjax.stack([env.load(tmp_path / f"worst-1-episode-{number}.npz") for number in range(3)])
     row = found.costs.rows[0]
