@@ -1,5 +1,6 @@
 """What disruptions mean in a shop."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -129,7 +130,7 @@ class ShopEditor:
         return [given.model_copy(update=changes | {"start": start, "target": one.name}) for one in found]
 
     def with_room(self, scenarios: Scenario, disruptions: Sequence[Disruption]) -> tuple[ShopEnv, Scenario]:
-        """The sizes follow from the environment's and the disruptions, unless a scenario nearly fills its buffers."""
+        """Drawn shops nearly always have room as they are. Buffers grow in steps, so that batches share a shape."""
         if not disruptions:
             return self.env, scenarios
         own, found, events = self.env.sizes, sizes_of(scenarios), scenarios.events
@@ -138,11 +139,15 @@ class ShopEditor:
         repaired = np.where(real & (events.kind == Kind.REPAIR), events.target, -1)
         repairs = max(int((repaired == machine).sum(axis=1).max()) for machine in range(own.machines))
         rows = len(disruptions) * (1 + repairs)
+
+        def grown(room: int, used: int) -> int:
+            return room + math.ceil(max(used + rows - room, 0) / len(disruptions)) * len(disruptions)
+
         sizes = own.covering(found)._replace(
             jobs=own.jobs + len(rush),
             operations=max([own.operations, found.operations, *rush]),
-            events=max(own.events + len(disruptions), found.events, int(real.sum(axis=1).max()) + rows),
-            starts=max(own.starts + len(disruptions), found.starts + rows) + sum(rush),
+            events=max(grown(own.events, int(real.sum(axis=1).max())), found.events),
+            starts=grown(own.starts, found.starts) + sum(rush),
         )
         return _roomier(self.env, sizes), enlarged(np, scenarios, sizes)
 
