@@ -74,6 +74,7 @@ def covers(**tail):
     return [cover_learned(PPO, ppo), cover_learned(Evolution, evolution)]
 
 
+@pytest.mark.slow
 def test_only_training_for_the_tail_buys_insurance():
     assert max(covers()) < 0.3 and min(covers(tail=0.25)) > 0.7
 
