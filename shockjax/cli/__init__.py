@@ -25,6 +25,7 @@ COMMANDS = {
     "worst-case": ("what_ifs", "Search for the disruptions that hurt an agent most."),
     "event-costs": ("what_ifs", "Show what each event of an episode cost."),
     "examples": ("examples", "Copy the example files and ready-made agents to a folder."),
+    "report": ("report", "Write a page of figures on how agents fare."),
 }
 
 

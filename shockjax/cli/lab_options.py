@@ -74,3 +74,16 @@ def aligned(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     sides = [str.ljust if place < labels else str.rjust for place in range(len(widths))]
     return ["  " + "  ".join(side(cell, n) for side, cell, n in zip(sides, row, widths, strict=True)) for row in rows]
+
+
+def levels_of(options: Levels) -> list[str]:
+    return [level.strip().lower() for option in options or () for level in option.split(",") if level.strip()]
+
+
+def intensities_of(options: Levels) -> list[Any] | None:
+    if not options:
+        return None
+    try:
+        return [level if level == "all" else float(level) for level in levels_of(options) if level != "none"]
+    except ValueError:
+        raise InputError(f"--intensities takes numbers, 'all' or 'none', not {','.join(options)!r}") from None

@@ -1,6 +1,6 @@
 """The command `stress`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -15,10 +15,11 @@ from shockjax.cli.lab_options import (
     aligned,
     amount,
     exact_if_given,
+    intensities_of,
+    levels_of,
     working,
 )
 from shockjax.core.devices import use_cores
-from shockjax.core.errors import InputError
 from shockjax.lab.stress_results import Row
 
 
@@ -47,17 +48,6 @@ def _summary(result: lab.Stress) -> str:
     return "\n".join(lines + [f"note: {note}" for note in result.notes])
 
 
-def _levels(options: Levels) -> list[str]:
-    return [level.strip().lower() for option in options or () for level in option.split(",") if level.strip()]
-
-
-def _intensities(options: Levels) -> list[Any] | None:
-    try:
-        return options and [level if level == "all" else float(level) for level in _levels(options) if level != "none"]
-    except ValueError:
-        raise InputError(f"--intensities takes numbers, 'all' or 'none', not {','.join(options or ())!r}") from None
-
-
 def stress(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
     env_name: EnvName = None,
@@ -83,9 +73,9 @@ def stress(
             env,
             agents,
             episodes,
-            intensities=_intensities(intensities) if intensities else None,
-            events=_levels(events),
-            regimes=_levels(regimes),
+            intensities=intensities_of(intensities),
+            events=levels_of(events),
+            regimes=levels_of(regimes),
             what_ifs=what_ifs or (),
             baseline=baseline,
             tail=tail,

@@ -27,7 +27,7 @@ COLUMNS = {
 STATES = {"Not shown": "#d9d9d9", "Normal": "#5b8db8", "Reduced": "#e69f00", "Closed or banned": "#b2182b"}
 UNKNOWN, NORMAL, REDUCED, CLOSED = range(len(STATES))
 WIDTHS = (0.5, 0.9, 1.6, 2.4, 3.3, 4.3, 5.4)  # points; the first is an idle edge's
-IDLE_OPACITY = (0.5, 0.16, 0.3, 0.6)  # by state
+IDLE_OPACITY = (0.5, 0.25, 0.35, 0.7)  # by state
 WIDTH, SIDE, ROW, HEADING, CHANNEL, KEY, RADIUS = 11.0, 1.75, 0.27, 0.45, 1.0, 0.4, 0.06  # inches
 PAPER = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.4}  # behind a name
 MOST_ROWS, MOST_STRAITS = 40, 10  # that are named
@@ -48,7 +48,7 @@ def states(share: Float[Array, " *things"], seen: Any = True) -> Int[Array, " *t
 
 
 def widths(load: Float[Array, " *edges"]) -> Int[Array, " *edges"]:
-    """From each edge's cargo, as a share of the largest."""
+    """From each edge's cargo, as a share of a large one."""
     return np.where(load > 1e-4, np.ceil(np.sqrt(np.clip(load, 0, 1)) * (len(WIDTHS) - 1)), 0).astype(int)
 
 
@@ -78,7 +78,7 @@ class Layout:
     def _band(self, columns: dict[str, list[str]]) -> None:
         if not columns:
             return
-        depth = ROW * np.clip(max(map(len, columns.values())), 5, MOST_ROWS)
+        depth = ROW * (min(max(map(len, columns.values())), MOST_ROWS) + 2)
         for number, (kind, nodes) in enumerate(columns.items()):
             x = SIDE + (WIDTH - 2 * SIDE) * number / max(len(columns) - 1, 1)
             self.headings.append((x, self.height + 0.2, COLUMNS[kind]))
@@ -117,7 +117,7 @@ def _key(figure: "Figure", unknown: bool, cargo: bool) -> None:
     entries = [Line2D([], [], color=colour, marker="o", label=label) for label, colour in STATES.items()]
     if cargo:
         ring: dict[str, Any] = {"marker": "o", "markersize": 12, "fillstyle": "none", "linestyle": ""}
-        entries.append(Line2D([], [], color=STATES["Normal"], linewidth=4, label="Wider: more cargo, by value"))
+        entries.append(Line2D([], [], color=STATES["Normal"], linewidth=4, label="Wider: more cargo"))
         entries.append(Line2D([], [], color="black", label="Short of goods or power", **ring))
     figure.legend(handles=entries[not unknown :], loc="lower center", ncols=len(entries), frameon=False, fontsize=9)
 

@@ -1,10 +1,11 @@
 """Names for people: Hormuz for `chk_hormuz`. An id that does not follow the benchmark's pattern is its own name."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from shockjax.supply import events as ev
 from shockjax.supply.events import Events
-from shockjax.supply.schema import NetworkFile
+from shockjax.supply.schema import Edge, NetworkFile
 
 # For each type of node: how the benchmark's ids begin, and the word that follows the name.
 NODE_TYPES = {
@@ -45,6 +46,12 @@ EVENTS = (
     "Weather closure",
     "Port strike",
 )
+# What tells apart the edges between two nodes.
+_TRAITS: tuple[Callable[[Edge], str], ...] = (
+    lambda edge: f" by {edge.mode}",
+    lambda edge: " for bulk" if edge.pool == "tb" else " for containers",
+    lambda edge: f" in {edge.tau} week{'s' * (edge.tau != 1)}",
+)
 
 
 def _capital(text: str) -> str:
@@ -77,9 +84,10 @@ class Names:
         self.goods = _distinct({good.id: GOODS.get(good.id, good.id) for good in file.commodities})
         self.regions = _distinct({key: PLACES.get(key.lower(), key) if key.isupper() else key for key in file.regions})
         ways = {edge.id: f"{self.nodes[edge.tail]} to {self.nodes[edge.head]}" for edge in file.edges}
-        count = Counter(ways.values())
-        modes = {edge.id: f" by {edge.mode}" * (count[ways[edge.id]] > 1) for edge in file.edges}
-        self.edges = _distinct({key: way + modes[key] for key, way in ways.items()})
+        for trait in _TRAITS:
+            kinds = Counter(way for way, _ in {(ways[edge.id], trait(edge)) for edge in file.edges})
+            ways = {edge.id: ways[edge.id] + trait(edge) * (kinds[ways[edge.id]] > 1) for edge in file.edges}
+        self.edges = _distinct(ways)
 
     def event(self, event: Events) -> str:
         """One row of a table of events, such as "Blockade: Hormuz"."""
