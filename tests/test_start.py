@@ -4,9 +4,15 @@ import os
 import subprocess
 import sys
 
+import chex
+import numpy as np
+
 import shockjax
 from shockjax.core import compile_cache
-from shockjax.core.compile_cache import CodeStore
+from shockjax.core.compile_cache import Store
+from shockjax.scoring import kept_draws
+from shockjax.supply.episodes import draws
+from tests.helpers import made
 
 COMPILE = """
 import jax
@@ -57,8 +63,21 @@ def test_a_cache_that_the_user_has_set_up_stays(tmp_path, monkeypatch):
     assert before["jax_compilation_cache_dir"] and jax.config.values == before
 
 
+def test_kept_draws_are_the_generators_and_are_not_drawn_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOCKJAX_CACHE", str(tmp_path))
+    monkeypatch.setattr(kept_draws, "BLOCK", 2)
+    monkeypatch.setattr(kept_draws, "MOST_KEPT", 4)
+    task, numbers, asked = made("tiny").task, [5, 3, 9, 1, 7], []
+    expected = list(draws(task, 11, numbers))
+    chex.assert_trees_all_equal(list(kept_draws.kept_draws(task, 11, numbers)), expected)
+    monkeypatch.setattr(kept_draws, "draws", lambda task, root, some: asked.extend(some) or draws(task, root, some))
+    chex.assert_trees_all_equal(list(kept_draws.kept_draws(task, 11, numbers, first=1)), expected[1:])
+    assert asked == [7]
+    assert not np.array_equal(next(kept_draws.kept_draws(task, 12, numbers)).demand, expected[0].demand)
+
+
 def test_entries_longest_unused_make_room(tmp_path):
-    store = CodeStore(tmp_path, most_bytes=3000)
+    store = Store(tmp_path, most_bytes=3000)
     for age, key in enumerate("ab"):
         store.put(key, bytes(1000))
         os.utime(store._file(key), (age, age))
@@ -68,7 +87,7 @@ def test_entries_longest_unused_make_room(tmp_path):
 
 
 def test_code_serves_one_key_on_one_kind_of_processor(tmp_path, monkeypatch):
-    store = CodeStore(tmp_path)
+    store = Store(tmp_path)
     store.put("a", b"code")
     store._file("b").write_bytes(store._file("a").read_bytes())
     assert (store.get("a"), store.get("b")) == (b"code", None)
@@ -78,6 +97,6 @@ def test_code_serves_one_key_on_one_kind_of_processor(tmp_path, monkeypatch):
 
 def test_a_folder_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
-    store = CodeStore(tmp_path / "file" / "compiled")
+    store = Store(tmp_path / "file" / "compiled")
     store.put("a", b"code")
     assert store.get("a") is None

@@ -1,5 +1,6 @@
 """The `shockjax` command. Only the module of the command that runs is imported, so that `--help` is quick."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -58,6 +59,7 @@ def _cause(error: Exception) -> str | None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing and tracing JAX make millions of objects, and little garbage
     try:
         app()
     except Exception as error:

@@ -25,18 +25,18 @@ def _processor() -> str:
     return f"{platform.machine()} {platform.processor()}"
 
 
-class CodeStore:
+class Store:
     """Entries are whole or absent, and belong to one kind of processor. Those longest unused make room."""
 
     def __init__(self, folder: Path, most_bytes: int = MOST_BYTES) -> None:
         self._path, self.most_bytes = folder, most_bytes  # JAX reads `_path`
 
     def _file(self, key: str) -> Path:
-        return self._path / f"{hashlib.sha256(f'{_processor()}{key}'.encode()).hexdigest()}.code"
+        return self._path / f"{hashlib.sha256(f'{_processor()}{key}'.encode()).hexdigest()}.entry"
 
     @staticmethod
-    def _checksum(file: Path, code: bytes) -> bytes:
-        return hashlib.sha256(file.name.encode() + code).digest()
+    def _checksum(file: Path, value: bytes) -> bytes:
+        return hashlib.sha256(file.name.encode() + value).digest()
 
     def get(self, key: str) -> bytes | None:
         file = self._file(key)
@@ -46,15 +46,15 @@ class CodeStore:
             return None
         with suppress(OSError):
             os.utime(file)
-        checksum, code = content[:32], content[32:]
-        return code if checksum == self._checksum(file, code) else None
+        checksum, value = content[:32], content[32:]
+        return value if checksum == self._checksum(file, value) else None
 
-    def put(self, key: str, code: bytes) -> None:
+    def put(self, key: str, value: bytes) -> None:
         """A full disk or a read-only folder only costs time."""
         file = self._file(key)
         with suppress(InputError, OSError):
             self._path.mkdir(0o700, parents=True, exist_ok=True)  # whoever can write here can run code as this user
-            write_bytes(file, self._checksum(file, code) + code)
+            write_bytes(file, self._checksum(file, value) + value)
             self._make_room()
 
     def _make_room(self) -> None:
@@ -80,7 +80,7 @@ def keep_compiled_code() -> None:
     nearest = next(path for path in folder.parents if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         return
-    compilation_cache._cache = CodeStore(folder)  # type: ignore[assignment]  # JAX has no public way to choose a store
+    compilation_cache._cache = Store(folder)  # type: ignore[assignment]  # JAX has no public way to choose a store
     jax.config.update("jax_compilation_cache_dir", str(folder))
     least = "jax_persistent_cache_min_compile_time_secs"
     if settings[least] == 1 and least.upper() not in os.environ:

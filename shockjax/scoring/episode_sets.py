@@ -12,6 +12,7 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import cached
 from shockjax.core.roots import EVALUATION_ROOT
 from shockjax.core.trees import leaves
+from shockjax.scoring.kept_draws import kept_draws
 from shockjax.scoring.statistics import LEVEL_WEIGHTS, harm_level
 from shockjax.supply import episodes as ep
 from shockjax.supply.calibration import HARM_DRAWS, cut_points
@@ -42,7 +43,8 @@ class Episodes:
         if self.source == ep.SHOCKBENCH:
             drawn: Iterator[Scenario] = (ep.benchmark_episode(self.task, self.root, number) for number in rest)
         else:
-            drawn = ep.own_episodes(self.task, self.root, rest)
+            draws = kept_draws(self.task, self.root, self.numbers, len(kept))
+            drawn = (ep.precise_scenario(self.task, draw) for draw in draws)
         for place, scenario in enumerate(drawn, len(kept)):
             if place == len(self._kept) and place * bytes_of(scenario) < KEPT_BYTES:
                 self._kept.append(scenario)

@@ -59,11 +59,15 @@ def drawn_scenario(ar: Arithmetic, task: Task, draw: Any) -> Scenario:
     )
 
 
+def precise_scenario(task: Task, draw: Any) -> Scenario:
+    """In NumPy float64."""
+    information = draw.information._replace(threads=padded(draw.information.threads, CHUNK))
+    return drawn_scenario(PRECISE, task, draw._replace(events=padded(draw.events, CHUNK), information=information))
+
+
 def own_episodes(task: Task, root: int, numbers: Sequence[int]) -> Iterator[Scenario]:
     """Our generator's scenarios, in NumPy float64."""
-    for draw in draws(task, root, numbers):
-        information = draw.information._replace(threads=padded(draw.information.threads, CHUNK))
-        yield drawn_scenario(PRECISE, task, draw._replace(events=padded(draw.events, CHUNK), information=information))
+    return (precise_scenario(task, draw) for draw in draws(task, root, numbers))
 
 
 def harm_of(task: Task, events: Events) -> float:
