@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 
 import shockjax
-from tests.helpers import made, random_orders, steps
+from tests.helpers import made, random_orders, slow, steps
 from tests.identity import Identity
 
 pytestmark = pytest.mark.optimised
 
 
-@pytest.mark.parametrize(("name", "batch_sizes"), [("tiny", (1, 9)), ("small", (3,)), ("full", (2,))])
+@pytest.mark.parametrize(("name", "batch_sizes"), [("tiny", (1, 9)), slow("small", (3,)), ("full", (2,))])
 def test_numpy_jit_and_vmap_give_the_same_bits(name, batch_sizes):
     identity = Identity(name)
     scenarios = [identity.numpy.episode(number) for number in range(max(batch_sizes))]

@@ -90,7 +90,9 @@ def test_the_highest_intensity_follows_it_too(name):
     assert len(found) > 100 and max(found.values()) < LIMIT
 
 
-@pytest.mark.parametrize(("name", "intensities"), [("tiny", (0.62, 0.79, 0.97)), slow("small", (0.62, 0.97))])
+@pytest.mark.parametrize(
+    ("name", "intensities"), [("tiny", (0.62, 0.97)), slow("tiny", (0.62, 0.79, 0.97)), slow("small", (0.62, 0.97))]
+)
 @pytest.mark.optimised
 def test_a_lower_intensitys_events_are_among_a_higher_ones(name, intensities):
     tasks = [(made(name) if intensity == 0.62 else made(name, intensity=intensity)).task for intensity in intensities]
@@ -157,7 +159,7 @@ def signals_beyond_chance(name, scenarios):
     return {figure for figure, size in found.items() if size > LIMIT}
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["tiny", "small", slow("full")])
 @pytest.mark.optimised
 def test_warnings_forecasts_and_announcements_follow_the_originals_law(name):
     assert not signals_beyond_chance(name, signal_draws(name))
@@ -186,7 +188,7 @@ def test_each_channel_has_its_declared_false_share():
     assert found == pytest.approx(FALSE_SHARES, abs=0.035)
 
 
-@pytest.mark.optimised
+@pytest.mark.slow
 def test_a_straits_risk_is_raised_before_a_decoy_as_before_a_real_blockade():
     """The original's sample has too few such decoys to show this."""
     found = []
@@ -233,7 +235,7 @@ def test_an_episode_is_the_same_alone_and_in_a_list():
     chex.assert_trees_all_equal(list(own_episodes(task, ROOT, [3, 1, 2]))[1], episode(task, 1, ROOT), strict=True)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["tiny", "small", slow("full")])
 @pytest.mark.optimised
 def test_threads_overflow_less_than_once_in_ten_million_draws(name, monkeypatch):
     """No sample can show that. But the bound must hold where one can, and the sample's tail must point below it."""

@@ -13,7 +13,7 @@ from shockjax.supply.kernel import COSTS
 from shockjax.supply.naive import Naive
 from shockjax.supply.nominal import normal_flows
 from shockjax.supply.queue_quantiles import queue_lengths, service_levels
-from tests.helpers import NETWORKS, made, network_json, random_orders, steps, unusual, written
+from tests.helpers import NETWORKS, made, network_json, random_orders, slow, steps, unusual, written
 
 pytest.importorskip("shockbench_flow", reason="needs the shockbench extra, on Python 3.12 or 3.13")
 
@@ -67,8 +67,10 @@ def assert_same_costs(ours, theirs, tolerance):
     np.testing.assert_allclose([step.info["costs"] for step in ours], components, rtol=0, atol=-total * tolerance / 10)
 
 
-@pytest.mark.parametrize("intensity", [0.62, 0.97])
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    ("name", "intensity"),
+    [*((name, 0.62) for name in NETWORKS), ("tiny", 0.97), slow("small", 0.97), slow("full", 0.97)],
+)
 def test_random_orders_cost_the_same(name, intensity, tmp_path):
     omega, instance = their_scenario(name, intensity), task_generator(name, intensity)[0]
     exact, fast = made(name, action="quantities", exact=True, backend="numpy"), made(name, action="quantities")
