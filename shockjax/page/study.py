@@ -23,7 +23,7 @@ MILD_INTENSITIES = (0.2, 0.4)  # of a network; they are quick to draw
 MOST_REPLAYS = 1000
 CANDIDATES = 20  # for the episode that is shown
 BASELINES = {
-    "naive": "the naive rule, which keeps to the normal plan",
+    "naive": "the rule that orders each stock up to a fixed level",
     "mwkr": "the rule that starts the job with most work remaining",
     "atc": "the rule of apparent tardiness cost",
 }

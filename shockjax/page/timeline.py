@@ -85,8 +85,8 @@ def timeline(cast: Cast, spans: Sequence[Span], strain: Strain) -> "Figure":
 
     edges = np.arange(len(next(iter(strain.by_agent.values()))) + 1) * strain.period
     spans = [span for span in spans if span.start < edges[-1]]
-    rows = {label: [s for s in spans if s.label == label] for label in dict.fromkeys(s.label for s in spans)}
-    labels = sorted(list(rows)[:MOST_ROWS], key=lambda label: max(min(span.start for span in rows[label]), 0))
+    rows = {label: sorted(s for s in spans if s.label == label) for label in dict.fromkeys(s.label for s in spans)}
+    labels = sorted(list(rows)[:MOST_ROWS], key=lambda label: max(rows[label][0].start, 0))
     depth = 0.24 * max(len(labels), 2)
     figure = new_figure(WIDTH, depth + 3.1)
     above, below = figure.subplots(2, sharex=True, height_ratios=[depth, 2.2])
