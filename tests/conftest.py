@@ -2,7 +2,8 @@
 LLVM's optimisations, which halves that time and makes the code about four times slower.
 
 A test that is marked `optimised` or `slow` compiles as users do, and with `pytest --optimised` all do. Mark those that
-compare bits or cents between JAX and NumPy, and those that run much longer than they compile.
+compare bits or cents between JAX and NumPy, and those that run much longer than they compile. Bits that are
+kept for several tests must all be computed one way.
 """
 
 import gc

@@ -16,6 +16,8 @@ from shockjax.shop import ClassicShops, DynamicShops, ShopEnv, check_schedule
 from shockjax.shop.scenario import Kind, sizes_of
 from tests import shop_statistics
 
+pytestmark = pytest.mark.optimised  # the tests share their draws, and one compares bits
+
 
 @cache
 def rough():
@@ -100,7 +102,6 @@ def test_a_job_as_it_arrives_says_nothing_of_its_changes():
     assert scenarios.arrival[:, -1].var() == pytest.approx(unconstrained, rel=0.25)
 
 
-@pytest.mark.optimised
 def test_exact_mode_draws_the_same_scenario():
     env, _, scenarios = rough()
     exact = env.with_options(exact=True, backend="numpy").sample(5)
