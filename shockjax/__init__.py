@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from shockjax.core.rollout import rollout
     from shockjax.core.trees import stack
     from shockjax.kit.episode_set import CPU_BUDGET_S, EpisodeSet
-    from shockjax.kit.planners import export_submission, planner
+    from shockjax.kit.export import export_submission
+    from shockjax.kit.planners import planner
     from shockjax.kit.quick import NAIVE_REPLICATIONS, QUICK, QUICK_EPISODES
     from shockjax.kit.results import Comparison, Score
     from shockjax.kit.summary import evaluate, report
@@ -68,7 +69,8 @@ _EXPORTS = {
     "core.rollout": "rollout",
     "core.trees": "stack",
     "kit.episode_set": "CPU_BUDGET_S EpisodeSet",
-    "kit.planners": "export_submission planner",
+    "kit.export": "export_submission",
+    "kit.planners": "planner",
     "kit.quick": "NAIVE_REPLICATIONS QUICK QUICK_EPISODES",
     "kit.results": "Comparison Score",
     "kit.summary": "evaluate report",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shockjax.cli import shared
-from shockjax.kit.planners import export_submission
+from shockjax.kit.export import export_submission
 from shockjax.submission.verdict import verdict
 
 

@@ -1,21 +1,18 @@
-"""Submissions from agent folders, and from trained policies for an image that has no JAX."""
+"""Submissions from agent folders, and from trained policies and planners for an image that has no JAX."""
 
-import io
 import os
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shockjax import portable
-from shockjax.contract.static import Positions
-from shockjax.core.arithmetic import Groups
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, write_bytes
 from shockjax.core.types import Array, Bool
-from shockjax.kit.contestants import is_run
+from shockjax.kit.contestants import is_planner, is_run
+from shockjax.kit.planners import write_planner
+from shockjax.kit.tables import packed_tables
 from shockjax.submission import AGENT_FILE, Submission, build_submission, check_zip
 from shockjax.submission.packing import scratch_folder
 from shockjax.supply import events as ev
@@ -23,7 +20,6 @@ from shockjax.supply.definition import Task, built_in_names
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.information import threads
 from shockjax.supply.information.signals import MOST_WEEKS, slots_hit
-from shockjax.supply.network import Network
 from shockjax.supply.observations import CompactLayout
 from shockjax.supply.reach import Atlas
 from shockjax.supply.scenario_files import PRECISE
@@ -44,24 +40,6 @@ class Agent(PolicyAgent):
     def __init__(self, config):
         super().__init__(config, *sorted(Path(__file__).parent.glob("tables*.npz"), reverse=True))
 '''
-
-
-def _keys(net: Network) -> dict[str, Array]:
-    """Our things in ShockBench's numbering, where a route without a lane has -1."""
-    at = Positions(net)
-
-    def table(rows: list[tuple[int | None, ...]], columns: int) -> Array:
-        return np.array([[ev.NONE if n is None else n for n in row] for row in rows], int).reshape(-1, columns)
-
-    return {
-        "edges": np.array([at.edge[name] for name in net.edges.names]),
-        "trades": table([(at.edge[edge], at.good[good]) for edge, good in net.edges.trades], 2),
-        "trade_value": net.edges.trade_value,
-        "stocks": table([at.of_stock(name) for name in net.stocks.names], 2),
-        "lines": table([at.of_stock(name) for name in net.lines.names], 2),
-        "routes": table([at.of_route(route) for route in net.routes.names], 3),
-        "queues": table([(*at.of_stock((strait, good)), at.lane[lane]) for strait, good, lane in net.queues.names], 3),
-    }
 
 
 def _reached(atlas: Atlas, event_type: int) -> Bool[Array, "target_kinds places slots"]:
@@ -107,28 +85,11 @@ def _policy_tables(env: SupplyEnv, policy: "SupplyPolicy") -> dict[str, Any]:
     }
 
 
-def _tables(env: SupplyEnv, policy: "SupplyPolicy") -> dict[str, Any]:
-    net, file, belt = env.network, env.network.file, env.network.routes.belt
-    listed = {"nodes": file.nodes, "edges": file.edges, "commodities": file.commodities, "lanes": file.lanes}
-    return {
-        "network": net.name,
-        "weeks": net.weeks,
-        "names": {table: np.array([item.id for item in items], str) for table, items in listed.items()},  # type: ignore[attr-defined]
-        "keys": _keys(net),
-        "routes": {name: getattr(net.routes, name) for name in ROUTE_TABLES}
-        | {"belt": {"first": belt.first, "size": belt.size}},
-        **_policy_tables(env, policy),
-    }
-
-
-def _dotted(name: str, value: Any) -> Iterator[tuple[str, Array]]:
-    if isinstance(value, Groups | SimpleNamespace):
-        value = value._asdict() if isinstance(value, Groups) else vars(value)
-    if isinstance(value, Mapping):
-        for part, inner in value.items():
-            yield from _dotted(f"{name}.{part}".lstrip("."), inner)
-    else:
-        yield name, np.asarray(value)
+def _packed(env: SupplyEnv, policy: "SupplyPolicy") -> bytes:
+    routes = env.network.routes
+    belt = {"first": routes.belt.first, "size": routes.belt.size}
+    tables = {"routes": {name: getattr(routes, name) for name in ROUTE_TABLES} | {"belt": belt}}
+    return packed_tables(env.network, tables | _policy_tables(env, policy))
 
 
 def write_agent(run: PathLike, folder: Path) -> None:
@@ -150,15 +111,14 @@ def write_agent(run: PathLike, folder: Path) -> None:
         if (task := Task.open(name)).network.digest != env.network.digest:
             players[f"tables-{Path(name).name}.npz"] = load_run(run, SupplyEnv(task, backend="numpy"))
     for file, player in players.items():
-        np.savez_compressed(packed := io.BytesIO(), **dict(_dotted("", _tables(*player))))
-        write_bytes(folder / file, packed.getvalue())
+        write_bytes(folder / file, _packed(*player))
     write_bytes(folder / AGENT_FILE, AGENT_SOURCE.encode())
     for source in Path(portable.__file__).parent.glob("*.py"):
         write_bytes(folder / "portable" / source.name, source.read_bytes())
 
 
 def export_submission(source: PathLike, zip_path: PathLike) -> Submission:
-    """Zip an agent's folder, or a run's policy as an agent that needs only NumPy.
+    """Zip an agent's folder, or a run's policy or a planner as an agent that needs only NumPy and SciPy.
 
     The zip is checked as the server checks it, and replaces an earlier one only if it passes.
     """
@@ -166,12 +126,12 @@ def export_submission(source: PathLike, zip_path: PathLike) -> Submission:
     if target.suffix.lower() != ".zip":
         raise InputError(f"the submission's name must end in .zip, and {target} does not")
     is_agent = os.path.lexists(source / AGENT_FILE)
-    if not (is_agent or is_run(source)):
+    if not (is_agent or is_run(source) or is_planner(source)):
         raise InputError(f"{source} is neither a run's folder nor a folder with an {AGENT_FILE}")
     with scratch_folder() as scratch:
         folder, draft = source if is_agent else scratch / "agent", scratch / "submission.zip"
         if not is_agent:
-            write_agent(source, folder)
+            (write_planner if is_planner(source) else write_agent)(source, folder)
         inside = target.resolve().is_relative_to(folder.resolve())
         build_submission(folder, draft, exclude=[str(target.resolve().relative_to(folder.resolve()))] if inside else [])
         checked = check_zip(draft)

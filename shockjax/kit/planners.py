@@ -13,15 +13,14 @@ from shockjax.core.arithmetic import Groups
 from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike, Section, read_json, validate, write_bytes, write_json
 from shockjax.core.tables import Tables
-from shockjax.kit import export
-from shockjax.kit.contestants import PLANNER_FILE, is_planner
+from shockjax.kit.contestants import PLANNER_FILE
+from shockjax.kit.tables import packed_tables
 from shockjax.planning.agent import Planner, read_network
-from shockjax.submission import AGENT_FILE, Submission
-from shockjax.submission.packing import scratch_folder
+from shockjax.submission import AGENT_FILE
 from shockjax.supply.clairvoyant import Places
 from shockjax.supply.definition import Task, built_in_names
 from shockjax.supply.network import Network
-from shockjax.supply.sites import flags, reals
+from shockjax.supply.sites import flags, ints, reals
 
 Share = Annotated[float, Field(ge=0, le=0.5)]
 Weeks = Annotated[float, Field(ge=0, le=520)]
@@ -59,16 +58,21 @@ class PlannerSettings(Section):
 
     version: Literal[1] = 1
     window: Annotated[int, Field(ge=1, le=520)] = 26
-    whole_weeks: Annotated[int, Field(ge=0, le=8)] = 4
+    whole_episode: Annotated[int, Field(ge=0, le=520)] = 52
+    whole_weeks: Annotated[int, Field(ge=0, le=8)] = 5
     search: bool = False
     recovery: bool = True
+    overbook: bool = True
     impatience: Share = 0.001
-    cover_weeks: Weeks = 0.3
+    cover_weeks: Weeks = 0.4
     cover_reward: Share = 0.05
     reserve_weeks: Weeks = 8
     reserve_reward: Share = 0.0007
-    pulse_reserve_weeks: Weeks = 2.5
+    pulse_reserve_weeks: Weeks = 2
     pulse_reserve_reward: Share = 0.003
+    strait_weeks: Weeks = 3
+    strait_reward: Share = 0.0002
+    spare_reward: Share = 0.0007
 
 
 def _numbers(value: Any) -> Any:
@@ -79,15 +83,40 @@ def _numbers(value: Any) -> Any:
     return {"start": value.start, "stop": value.stop or 2**31} if isinstance(value, slice) else value
 
 
+def _worth(net: Network) -> dict[str, float]:
+    """What a unit of each good can save at most, in the end."""
+    graph, worth = net.graph, dict.fromkeys(net.graph.goods, 0.0)
+    prices = [*net.markets.penalty, *net.grids.shed_price[net.grids.fuels.of]]
+    for (_, good), price in zip([*net.markets.names, *net.stocks.names[net.stocks.fuel]], prices, strict=True):
+        worth[good] = max(worth[good], price)
+    packaging = [pair for plant in graph.plants.values() for pair in plant.packages.items()]
+    for good, product in [*packaging, *((fab.input, fab.product) for fab in graph.fabs.values())]:
+        worth[good] = max(worth[good], worth[product])
+    return worth
+
+
+def _cargo(net: Network, places: Places) -> dict[str, Any]:
+    """What a unit in each place is worth, the places at straits by kind, and how much can leave those of tankers."""
+    queues = {place: good for place, (_, good, _) in zip(places.of_queue, net.queues.names, strict=True)}
+    goods = dict(enumerate(good for _, good in net.stocks.names)) | queues
+    worth, tankers = _worth(net), ints(place for place, good in queues.items() if net.graph.goods[good].override)
+    exits = np.bincount(places.tail[places.used], net.edges.capacity[net.routes.edge[places.used]], places.size)
+    return {
+        "worth": reals(worth[goods[place]] for place in range(places.size)),
+        "tankers": tankers,
+        "tanker_exits": exits[tankers],
+        "containers": np.setdiff1d(places.of_queue, tankers),
+    }
+
+
 def _energy(net: Network) -> dict[str, Any]:
     """Each fuel's terminals, and its leverage: what its grid's fabs make, over the shed power that it saves."""
     graph, routes, grids, fuel = net.graph, net.routes, net.grids, net.stocks.fuel
     goal = routes.destination.of[routes.slots]
     at_hand = (routes.path_weeks == 0) & (fuel.start <= goal) & (goal < fuel.stop)
-    penalty = {good: price for price, (_, good) in sorted(zip(net.markets.penalty, net.markets.names, strict=True))}
-    worth = {raw: penalty.get(chip, 0) for plant in graph.plants.values() for raw, chip in plant.packages.items()}
+    worth = _worth(net)
     output = reals(
-        sum(fab.cap0 * worth.get(fab.product, 0) for fab in graph.fabs.values() if fab.grid == name and fab.e)
+        sum(fab.cap0 * worth[fab.product] for fab in graph.fabs.values() if fab.grid == name and fab.e)
         for name in grids.names
     )
     saved = (grids.generation * grids.shed_price)[grids.fuels.of] * grids.fuel_share
@@ -103,17 +132,9 @@ def _energy(net: Network) -> dict[str, Any]:
 def packed_network(net: Network) -> bytes:
     """All that a planner needs of a network, as an archive of plain arrays."""
     parts = ("stocks", "grids", "lines", "markets", "edges", "routes", "queues", "overrides")
-    listed = ("nodes", "edges", "commodities", "lanes")
-    tables = {part: _numbers(getattr(net, part)) for part in parts} | {
-        "network": net.name,
-        "weeks": net.weeks,
-        "names": {table: np.array([item.id for item in getattr(net.file, table)], str) for table in listed},
-        "keys": export._keys(net),
-        "places": _numbers(Places(net)),
-        "energy": _energy(net),
-    }
-    np.savez_compressed(packed := io.BytesIO(), **dict(export._dotted("", tables)))
-    return packed.getvalue()
+    places = Places(net)
+    tables = {"places": _numbers(places), "energy": _energy(net), "cargo": _cargo(net, places)}
+    return packed_tables(net, {part: _numbers(getattr(net, part)) for part in parts} | tables)
 
 
 class PlannerFactory:
@@ -147,8 +168,10 @@ def planner(folder: PathLike | None = None, **settings: Any) -> PlannerFactory:
     return PlannerFactory(validate(PlannerSettings, stored | settings, "settings"), str(folder or "planner"))
 
 
-def _write_agent(settings: PlannerSettings, folder: Path) -> None:
-    """The settings, the built-in networks' tables, and unchanged copies of the files that plan."""
+def write_planner(stored: PathLike, folder: Path) -> None:
+    """Write an agent's folder: the settings, the built-in networks' tables, and copies of the files that plan."""
+    if (settings := planner(stored).settings).search:
+        raise InputError(f"{stored} searches in the JAX simulator, which the server lacks: set search to false")
     package = Path(__file__).parents[1]
     for source in (file for pattern in CARRIED for file in package.glob(pattern) if not file.match(NEEDS_JAX)):
         write_bytes(folder / "planner" / source.relative_to(package), source.read_bytes())
@@ -157,17 +180,3 @@ def _write_agent(settings: PlannerSettings, folder: Path) -> None:
         write_bytes(folder / f"{Path(name).name}.npz", packed_network(Task.open(name).network))
     write_json(folder / PLANNER_FILE, settings.model_dump())
     write_bytes(folder / AGENT_FILE, AGENT_SOURCE.encode())
-
-
-def export_submission(source: PathLike, zip_path: PathLike) -> Submission:
-    """Zip an agent's folder, or a run's policy or a planner as an agent that needs only NumPy and SciPy.
-
-    The zip is checked as the server checks it, and replaces an earlier one only if it passes.
-    """
-    if not is_planner(source):
-        return export.export_submission(source, zip_path)
-    if (settings := planner(source).settings).search:
-        raise InputError(f"{source} searches in the JAX simulator, which the server lacks: set search to false")
-    with scratch_folder() as scratch:
-        _write_agent(settings, scratch)
-        return export.export_submission(scratch, zip_path)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from shockjax.core.types import Array, Bool
 
 STRIDE = 6  # the window's end moves so many weeks at a time, since each move is much work for the solver
+FULL = 0.999  # of an edge's capacity
 SHORTEST_REST = 4  # weeks; fewer join the window
 STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
 ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: last week's plan is played, and the next is new
@@ -62,6 +63,7 @@ class Planner:
             self.schedule, self.generation = [], now.generation
 
         weeks, single = net.weeks - self.week, settings.window + -self.week % STRIDE
+        single = weeks if net.weeks <= settings.whole_episode else single
         bans = self.sight.coming_bans(observation, weeks if weeks - single <= SHORTEST_REST else single + 1)
         ahead = self.forecaster.expect(now, observation["demand_forecast.qty"], bans, self.week)
         start = net, ahead, self.sight.held(observation), weeks, settings
@@ -90,6 +92,10 @@ class Planner:
         net, cargo, sent = self.net, self.net.overrides.cargo, np.zeros(len(self.net.routes.edge))
         sent[net.places.used] = np.maximum(self.values[self.plan.sent[period]], 0)
         sent[self.plan.week.banned[period]] = 0
+        if self.settings.overbook:
+            capacity = self.plan.week.capacity[period]
+            full = (np.bincount(net.routes.edge, sent, len(capacity)) > FULL * capacity) & (capacity > 0)
+            sent *= np.divide(net.edges.capacity, capacity, out=np.ones_like(capacity), where=full)[net.routes.edge]
         steered = sent[net.overrides.route.of]
         moving = np.bincount(cargo.of, steered, cargo.size) > 0
         mode = np.where(moving, self.modes["override"], self.modes["hold"])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Sanctions and wars last for years. Each leaves one of these shares of an edge, so any other loss is a strike's.
 LASTING_SHARES = (0.25, 0.4, 0.27, 0.9)
 LASTING = np.indices((7, 5, 5, 9)).reshape(4, -1).T @ np.log(LASTING_SHARES)
-STOPPAGE_SHARE, STOPPAGE_WEEKS, SLOWDOWN_WEEKS = 0.07, 1, 5
+STOPPAGE_SHARE, STOPPAGE_WEEKS, SLOWDOWN_WEEKS = 0.07, 2, 6
 STORM_WEEKS, TOP_RISK = 1, 2
 ENERGY_SHOCK_WEEKS = 2  # and half as long again as it has lasted
 DEAD_WEEKS, RECOVERY_WEEKS = 9.5, 8.0  # of fabs and plants in a conflict

@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
 INSISTENCE = 3.0  # the fine for a week that was to be on, in weeks of the fabs' power; it triples with each week nearer
 WORTH_A_WEEK = 0.1  # of a fab's capacity
-BUSY, BUSY_WEEKS = 0.8, 12  # a fab that uses this much of its capacity while its grid is on, over so many weeks
-WAFER_WEEKS, WAFER_REWARD = 3.0, 30.0  # a busy fab's reserve, and the dollars that a wafer in it earns in a week
+BUSY, BUSY_WEEKS = 0.85, 12  # a fab that uses this much of its capacity while its grid is on, over so many weeks
+WAFER_WEEKS, WAFER_REWARD = 3.0, 50.0  # a busy fab's reserve, and the dollars that a wafer in it earns in a week
 WHOLE, NOTHING = 0.999, 1e-3
 PER_MILLE = 1000.0
 GRID_HOLDING, WAFER_HOLDING = 100.0, 20.0  # dollars a week, for what a node would use up by itself
+PLANT_HOLDING, QUEUE_HOLDING = 0.5, 0.01  # a week, of their worth, for raw chips at a plant and containers at a strait
+SOUND = 0.9  # a plant with this much of its capacity packages all that it gets
 
 
 class PulsedWindow(Window):
@@ -33,9 +35,8 @@ class PulsedWindow(Window):
         super().__init__(net, week, held, weeks, settings)
         program, grids = self.program, net.grids
         self.spare = np.maximum(week.generation - grids.base_load, 0)
-        self.on = program.columns(0, self.span * (week.generation >= grids.base_load))
-        program.cost[self.level[:, net.stocks.fuel]] += GRID_HOLDING * self.single * net.energy.by_tanker
-        program.cost[self.level[:, net.stocks.wafers]] += WAFER_HOLDING * self.single
+        self.on = program.columns(0, self._most_weeks_on() * (week.generation >= grids.base_load))
+        self._keep_nothing_idle()
         self._serve_base_load_first()
         self._burn_what_is_there()
         self._reserve_wafers(busy)
@@ -47,6 +48,31 @@ class PulsedWindow(Window):
         program.add(rows, self.on)
         program.add(rows, program.columns(fine, 1.0))
         program.add(rows, self.asked, -1)
+
+    def _most_weeks_on(self) -> Float[Array, "periods grids"]:
+        """Fuel without a terminal cannot be gathered. Once it runs short at the fullest supply, its grid stays off."""
+        net, places, grid = self.net, self.places, self.net.grids.fuels.of
+        coming = np.vstack([self.given, np.zeros(places.size)])
+        arrival = self._arrival(self.time + net.routes.belt.leads[places.used])
+        np.add.at(coming, (arrival, places.head[places.used]), self.program.upper[self.sent])
+        most, stock = self.span * np.ones_like(self.spare), np.zeros(len(grid))
+        for period, span in enumerate(self.span[:, 0]):
+            stock = stock + coming[period, net.stocks.fuel]
+            needed = span * np.maximum(self.burnable[period] - self.spare[period, grid], 0)
+            weeks = np.floor(np.divide(span * stock, needed, out=np.full(len(grid), span, float), where=needed > 0))
+            np.minimum.at(most[period], grid, np.where(net.energy.by_tanker, span, weeks))
+            stock = np.maximum(stock - needed, 0)
+        return most
+
+    def _keep_nothing_idle(self) -> None:
+        """Grids, fabs, plants and straits pass on all that they can, so the plan must not use them as stores."""
+        net, cost, single = self.net, self.program.cost, self.single
+        stocks, cargo = net.stocks, net.cargo
+        sound = (self.week.plant_capacity >= SOUND * net.lines.plant_capacity)[:, net.lines.plants.of]
+        cost[self.level[:, stocks.fuel]] += GRID_HOLDING * single * net.energy.by_tanker
+        cost[self.level[:, stocks.wafers]] += WAFER_HOLDING * single
+        cost[self.level[:, stocks.chips]] += PLANT_HOLDING * single * sound * cargo.worth[stocks.chips]
+        cost[self.level[:, cargo.containers]] += QUEUE_HOLDING * single * cargo.worth[cargo.containers]
 
     def _serve_base_load_first(self) -> None:
         """While a grid is on, its fabs and the fuel that it lacks share what it can make beyond the base load."""

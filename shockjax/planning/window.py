@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from shockjax.core.types import Array
 
 TIE_BREAK = 1.0  # dollars a unit, at most
-SPARE_CHIP_WEEKS = 3
+SPARE_CHIP_WEEKS = 3.5
+UNPACKAGED = 0.7  # of the reward for a spare chip, while it waits at its fab
+LAST_USEFUL_RELEASE = 3  # weeks before the end, of fuel at a strait
 LAST_USEFUL_START = 13  # weeks before the end; later wafers reach no market
 
 
@@ -35,6 +37,7 @@ class Window(Plan):
             cost[columns] += TIE_BREAK * noise[played : played + self.periods]
         self._reserve_chips()
         self._reserve_fuel()
+        self._reserve_on_the_way()
 
     def _reward(self, rows: Array, price: Array, most: Array) -> None:
         self.program.add(rows, self.program.columns(-price * self.single, most))
@@ -61,3 +64,15 @@ class Window(Plan):
             settings.pulse_reserve_reward * price * energy.leverage,
             needed * (self.weeks_after >= LAST_USEFUL_START),
         )
+
+    def _reserve_on_the_way(self) -> None:
+        """Goods that wait before a narrow edge can use it as soon as it widens, and outlast a loss upstream."""
+        settings, lines, cargo = self.settings, self.net.lines, self.net.cargo
+        made, saleable = lines.products.of, self.single & (self.weeks_after > self.places.to_market)
+        worth = cargo.worth[made] * np.where(np.arange(len(made)) < len(lines.fab_capacity), UNPACKAGED, 1)
+        self.program.cost[self.level[:, made]] -= settings.spare_reward * worth * saleable
+        if settings.strait_reward:
+            rows = self.program.at_most(0 * self.level[:, cargo.tankers])
+            self.program.add(rows, self.level[:, cargo.tankers], -1)
+            weeks = np.clip(self.weeks_after - LAST_USEFUL_RELEASE, 0, settings.strait_weeks)
+            self._reward(rows, settings.strait_reward * cargo.worth[cargo.tankers], weeks * cargo.tanker_exits)

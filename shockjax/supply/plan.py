@@ -75,7 +75,8 @@ class Plan:
         np.add.at(given, (self._arrival(lines.belt.wait[~late]), lines.products.of[batch[~late]]), batches[~late])
         self.credit = given[-1] @ self.salvage + batches[late] @ stocks.salvage[lines.inputs][batch[late]]
 
-        self.balance = self.program.equal(given[:-1])
+        self.given = given[:-1]
+        self.balance = self.program.equal(self.given)
         self.program.add(self.balance, self.level)
         self.program.add(self.balance[1:], self.level[:-1], -1)
 
