@@ -25,6 +25,7 @@ FULL = 0.999  # of an edge's capacity
 SHORTEST_REST = 4  # weeks; fewer join the window
 STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
 ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: last week's plan is played, and the next is new
+RESTART_WEEKS = 18  # the window of that new plan, since hard solves from nothing are slow; it then grows by strides
 
 
 def read_network(file: Any) -> SimpleNamespace:
@@ -52,7 +53,7 @@ class Planner:
         self.hint: Hint | None = None
         self.schedule: list[Bool[Array, " grids"]] = []
         self.busy = np.zeros(len(net.lines.fab_capacity), bool)
-        self.week, self.generation = -1, net.grids.generation
+        self.week, self.generation, self.widest = -1, net.grids.generation, net.weeks
 
     def act(self, observation: Mapping[str, Array]) -> dict[str, Array]:
         net, settings, now = self.net, self.settings, self.sight.present(observation)
@@ -63,7 +64,8 @@ class Planner:
             self.schedule, self.generation = [], now.generation
 
         weeks, single = net.weeks - self.week, settings.window + -self.week % STRIDE
-        single = weeks if net.weeks <= settings.whole_episode else single
+        single = min(weeks if net.weeks <= settings.whole_episode else single, self.widest)
+        self.widest += STRIDE
         bans = self.sight.coming_bans(observation, weeks if weeks - single <= SHORTEST_REST else single + 1)
         ahead = self.forecaster.expect(now, observation["demand_forecast.qty"], bans, self.week)
         start = net, ahead, self.sight.held(observation), weeks, settings
@@ -73,6 +75,7 @@ class Planner:
             self._solve(plan, hint and _a_week_on(hint, plan.periods))
         except SolverError:
             if hint and len(plan.program.row_lower) > ROWS_FOR_TWO_SOLVES:
+                self.widest = RESTART_WEEKS
                 return self.orders(1)
             self._solve(plan, None)
         return self.orders(0)
