@@ -3,6 +3,7 @@
 import json
 import zipfile
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from shockjax.contract.game import shared_game
 from shockjax.core.linear import Solver
 from shockjax.kit.playing import open_agent, play
 from shockjax.planning import agent as planning_agent
+from shockjax.planning import pulses
+from shockjax.planning.pulses import PulsedWindow
 from shockjax.submission import extract_submission
 from shockjax.supply.clairvoyant import Places, clairvoyant_plan
 from shockjax.supply.plan import Plan
@@ -97,6 +100,56 @@ def test_with_whole_weeks_the_plan_comes_true_and_costs_less():
     (plain, missed_plain), (pulsed, missed_pulsed) = short_of_fuel(whole_weeks=0), short_of_fuel()
     assert missed_pulsed < missed_plain / 2
     assert pulsed < plain
+
+
+def plans(name, number, weeks, change, **settings):
+    """The first weeks' agents, observations and episodes, in conditions that `change` makes of an episode's."""
+    env = made(name, **EXACT)
+    scenario = env.episode(number)
+    scenario = scenario._replace(conditions=change(scenario.conditions), outlook=change(scenario.outlook))
+    return islice(weeks_of(shockjax.planner(**settings), env.task, scenario), weeks)
+
+
+def test_a_grid_is_not_planned_on_once_its_nuclear_fuel_must_run_short():
+    net = made("small", **EXACT).network
+    ((agent, *_),) = plans("small", 1, 1, lambda part: part, window=30)
+    nuclear = net.stocks.names.index(("grid_kr", "nucfuel"))
+    fuel, plan = nuclear - net.stocks.fuel.start, agent.plan
+    stock = plan.held.stock.copy()
+    stock[nuclear] = 12 * plan.burnable[0, fuel]
+    held = plan.held._replace(stock=stock, transit=0 * plan.held.transit)
+    arriving = net.routes.destination.of == nuclear
+    plan.week.banned[:, arriving] = False
+    # The grid needs 2,916 a week. It holds 39,600, and a tenth of the supply brings 396 a week from week 8 on.
+    for share, last_week_on in ((1, 29), (0.1, 13)):
+        plan.week.capacity[:, net.routes.edge[arriving]] = share * net.edges.capacity[net.routes.edge[arriving]]
+        short = PulsedWindow(agent.net, plan.week, held, net.weeks, agent.settings, agent.busy)
+        assert np.flatnonzero(short.program.upper[short.on[:30, net.grids.fuels.of[fuel]]])[-1] == last_week_on
+
+
+def test_with_the_markets_cut_off_the_plan_stores_no_raw_chips_at_plants(monkeypatch):
+    net = made("small", **EXACT).network
+    to_market = np.isin(net.routes.destination.of, np.arange(len(net.stocks.names))[net.stocks.markets])
+    narrow = np.where(np.isin(np.arange(len(net.edges.names)), net.routes.edge[to_market]), 0.25, 1)
+
+    def stored():
+        ((agent, *_),) = plans("small", 1, 1, lambda part: part._replace(capacity=part.capacity * narrow), window=18)
+        return agent.values[agent.plan.level[3:18, net.stocks.chips]].sum()
+
+    true = stored()
+    monkeypatch.setattr(pulses, "PLANT_HOLDING", 0)
+    assert true < stored() / 10
+
+
+def test_overbooking_uses_an_edge_that_widens_during_the_week():
+    def narrow_at_first(part):
+        return part._replace(capacity=part.capacity * (0.25 if hasattr(part, "path_open") else 1))
+
+    sent = []
+    for overbook in (False, True):
+        ((_, _, episode),) = plans("tiny", 3, 1, narrow_at_first, overbook=overbook)
+        sent.append(np.nansum(episode.observation()["last_week.clip.executed"]))
+    assert sent[1] > 1.5 * sent[0]
 
 
 def test_it_reads_the_true_holdings_of_a_users_network(tmp_path):

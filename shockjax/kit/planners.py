@@ -57,8 +57,7 @@ class PlannerSettings(Section):
     """docs/planning.md explains each."""
 
     version: Literal[1] = 1
-    window: Annotated[int, Field(ge=1, le=520)] = 26
-    whole_episode: Annotated[int, Field(ge=0, le=520)] = 52
+    window: Annotated[int, Field(ge=1, le=520)] | None = None
     whole_weeks: Annotated[int, Field(ge=0, le=8)] = 5
     search: bool = False
     recovery: bool = True

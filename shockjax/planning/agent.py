@@ -20,12 +20,14 @@ if TYPE_CHECKING:
 
     from shockjax.core.types import Array, Bool
 
+WHOLE_EPISODE, WINDOW = 52, 26  # by default an episode of so many weeks is planned whole, and a longer one in windows
 STRIDE = 6  # the window's end moves so many weeks at a time, since each move is much work for the solver
 FULL = 0.999  # of an edge's capacity
 SHORTEST_REST = 4  # weeks; fewer join the window
 STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
 ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: last week's plan is played, and the next is new
-RESTART_WEEKS = 18  # the window of that new plan, since hard solves from nothing are slow; it then grows by strides
+# A solve from nothing is slow. So the first window and that of such a new plan are short, and then grow by strides.
+FIRST_WEEKS, RESTART_WEEKS = 34, 18
 
 
 def read_network(file: Any) -> SimpleNamespace:
@@ -50,10 +52,11 @@ class Planner:
     def __init__(self, config: Mapping[str, Any], net: Any, settings: Any) -> None:
         self.net, self.settings, self.modes = net, settings, config["release_modes"]
         self.sight, self.forecaster = Sight(net, config), Forecaster(net, settings.recovery)
+        self.window = settings.window or (net.weeks if net.weeks <= WHOLE_EPISODE else WINDOW)
         self.hint: Hint | None = None
         self.schedule: list[Bool[Array, " grids"]] = []
         self.busy = np.zeros(len(net.lines.fab_capacity), bool)
-        self.week, self.generation, self.widest = -1, net.grids.generation, net.weeks
+        self.week, self.generation, self.widest = -1, net.grids.generation, FIRST_WEEKS
 
     def act(self, observation: Mapping[str, Array]) -> dict[str, Array]:
         net, settings, now = self.net, self.settings, self.sight.present(observation)
@@ -63,8 +66,7 @@ class Planner:
         if self.hint is None or not np.allclose(now.generation, self.generation):
             self.schedule, self.generation = [], now.generation
 
-        weeks, single = net.weeks - self.week, settings.window + -self.week % STRIDE
-        single = min(weeks if net.weeks <= settings.whole_episode else single, self.widest)
+        weeks, single = net.weeks - self.week, min(self.window + -self.week % STRIDE, self.widest)
         self.widest += STRIDE
         bans = self.sight.coming_bans(observation, weeks if weeks - single <= SHORTEST_REST else single + 1)
         ahead = self.forecaster.expect(now, observation["demand_forecast.qty"], bans, self.week)

@@ -85,7 +85,7 @@ class SearchingPlanner(Planner):
 
     def act(self, observation: Mapping[str, Array]) -> dict[str, Array]:
         action, candidates = super().act(observation), self._candidates()
-        periods = np.minimum(np.arange(self.settings.window), self.plan.periods - 1)
+        periods = np.minimum(np.arange(self.window), self.plan.periods - 1)
         weeks = Conditions(*(getattr(self.plan.week, name)[periods] for name in Conditions._fields))
         planned = [self.orders(period) for period in periods]
         orders = Orders(*(np.stack([week[name] for week in planned]) for name in Orders._fields))
