@@ -36,7 +36,7 @@ class Series(NamedTuple):
 
 def _marks(axes: "Axes", rows: Array, table: Float[Array, "3 points"], style: dict[str, Any]) -> None:
     axes.hlines(rows, table[1], table[2], color=style["color"], linewidth=2)
-    axes.plot(table[0], rows, **dict(style, linestyle=""))
+    axes.plot(table[0], rows, **style)[0].set_linestyle("")
 
 
 def _panels(count: int, height: float, **shared: Any) -> tuple["Figure", list["Axes"]]:
