@@ -20,6 +20,7 @@ FLOAT64 = SimpleNamespace(
     xp=np,
     real=lambda values: np.asarray(values, float),
     scale=np.multiply,
+    stored=lambda values: values,
     total=lambda values, groups: np.bincount(groups.of, values, groups.size),
 )
 

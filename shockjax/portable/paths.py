@@ -20,7 +20,7 @@ def by_risk(ar: Any, prices: Float[Array, "classes *items"], risk: Int[Array, " 
 
 def _rows(ar: Any, table: Float[Array, "*weeks items"], fill: float) -> Float[Array, "items+1 *weeks"]:
     """With the weeks last, every look-up moves a whole row. An index of -1 gives `fill`."""
-    return ar.xp.concatenate([table.T, ar.xp.full((1, *table.shape[:-1]), fill, table.dtype)])
+    return ar.stored(ar.xp.concatenate([table.T, ar.xp.full((1, *table.shape[:-1]), fill, table.dtype)]))
 
 
 def along(
@@ -28,7 +28,7 @@ def along(
 ) -> Float[Array, "*weeks slots"]:
     """Join the entries of a table's last axis over each slot's legs."""
     rows = _rows(ar, table, fill)
-    return reduce(join, (rows[leg] for leg in path.T)).T
+    return ar.stored(reduce(join, (rows[leg] for leg in path.T))).T
 
 
 def path_outlook(
