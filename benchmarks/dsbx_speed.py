@@ -1,29 +1,25 @@
-"""Time `DynaSchedSim` and the batched JAX step beside dsbx, per CPU-second, on runs from dsbx's generator.
-
-    taskset -c 0 python benchmarks/dsbx_speed.py [JOBS ...]
-
-Everyone starts the ready operation with the shortest time. dsbx has its logging off. In a long episode it is timed
-on evenly spaced decisions, and plays on without snapshots between them. Ours is timed on every decision.
+"""Decisions a CPU-second beside dsbx, with its logging off, on runs with disruptions from its generator. Everyone
+starts the shortest ready operation. `step_action` includes the snapshot, and the whole loop adds finding ready
+operations and advancing time. dsbx is timed on evenly spaced decisions, and we on all.
 """
 
-import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from time import process_time
 from typing import Any
 from unittest.mock import patch
 
-import dsbx.Sim
 import jax
 import numpy as np
-from dsbx_runs import generated
 
 import shockjax
+from benchmarks.timing import row, timed
 from shockjax import shop
 
-SAMPLES = 200  # of dsbx's decisions, at least; fewer miss its rare, long garbage collections
-BATCHES = {100: (64, 256), 1500: (16,)}
+NEEDS = ("dsbx",)
+SAMPLES = 100  # of dsbx's decisions, at least; fewer miss its rare, long garbage collections
+BATCHES = {100: 64, 1000: 16}  # by the number of jobs
 
 
 @contextmanager
@@ -61,45 +57,19 @@ def rates(sim: Any, stride: int = 1) -> tuple[float, float, int]:
         skipped = stride - 1
 
 
-def batched_rate(jobs: int, size: int) -> float:
-    """Decisions a second in `rollout`, with the default observation, after compiling.
+def measure() -> None:
+    import dsbx.Sim
 
-    Each run has its own seed: copies of one run would meet their events together, which is quicker.
-    """
-    env = shop.ShopEnv([shop.Instance.of_model(*generated(jobs, seed)) for seed in range(size)])
-    scenarios = jax.device_put(env.source.scenarios)
+    from benchmarks.dsbx_runs import generated
 
-    def play() -> int:
-        return int(np.sum(jax.block_until_ready(shockjax.rollout(env, shop.rule("spt"), scenarios)).played))
-
-    play()
-    began, decisions = process_time(), 0
-    while (spent := process_time() - began) < 1:
-        decisions += play()
-    return decisions / spent
-
-
-def measure(jobs: int) -> None:
-    model, events = generated(jobs)
-    instance = shop.Instance.of_model(model, events)
-    decisions = int(instance.scenario.jobs.routes.length.sum())
-    their_step, their_loop, _ = rates(dsbx.Sim.DynaSchedSim(model, events), max(decisions // SAMPLES, 1))
-
-    def report(what: str, ours: float, theirs: float) -> None:
-        print(
-            f"| {len(instance.job_ids):,} | {what} | {theirs:,.1f} | {ours:,.0f} | {ours / theirs:,.0f} |", flush=True
-        )
-
-    step, loop, _ = rates(shop.DynaSchedSim(model, events))
-    report("`step_action`", step, their_step)
-    report("The whole loop", loop, their_loop)
-    for size in BATCHES.get(jobs, (16,)):
-        report(f"JAX, batch of {size}, against `step_action`", batched_rate(jobs, size), their_step)
-
-
-if __name__ == "__main__":
-    print(f"{jax.devices()[0].device_kind}, Python {platform.python_version()}, jax {jax.__version__}\n")
-    print("| Jobs | Timed | dsbx, decisions a second | shockjax | Ratio |")
-    print("|--:|---|--:|--:|--:|")
-    for count in sys.argv[1:] or BATCHES:
-        measure(int(count))
+    for jobs, size in BATCHES.items():
+        runs = [generated(jobs, seed) for seed in range(size)]  # copies of one would meet their events together
+        env, name = shop.ShopEnv([shop.Instance.of_model(*run) for run in runs]), f"{jobs:,} jobs"
+        stride = max(int(env.source.scenarios.jobs.routes.length[0].sum()) // SAMPLES, 1)
+        theirs, ours = rates(dsbx.Sim.DynaSchedSim(*runs[0]), stride), rates(shop.DynaSchedSim(*runs[0]))
+        row(name, "dsbx, `step_action`", theirs[0], theirs[0])
+        row(name, "`DynaSchedSim.step_action`", ours[0], theirs[0])
+        row(name, "The whole loop, beside dsbx's", ours[1], theirs[1])
+        play = partial(shockjax.rollout, env, shop.rule("spt"), jax.device_put(env.source.scenarios))
+        decisions = int(np.sum(play().played))
+        row(name, f"`rollout` of {size} runs, beside its `step_action`", timed(play, decisions)[0], theirs[0])

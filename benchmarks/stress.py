@@ -11,8 +11,10 @@ import sys
 import tempfile
 import time
 
+COLUMNS = ("Agent", "Environment", "Episodes at each point", "Wall time, s", "CPU time, s", "Peak memory, MB")
 
-def measure(agent: str, episodes: int, options: list[str], warm: bool) -> str:
+
+def stress_row(agent: str, episodes: int, options: list[str], warm: bool) -> str:
     command = [sys.executable, "-m", "shockjax", "stress", agent, "--episodes", str(episodes), "--json", *options]
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as printed:
         fresh = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
@@ -28,6 +30,10 @@ def measure(agent: str, episodes: int, options: list[str], warm: bool) -> str:
     return f"| {result['agents'][0]} | {result['env']} | {episodes:,} | {figures} |"
 
 
+def measure() -> None:
+    print(stress_row("agents/gradient-small", 1000, [], warm=False))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agent", default="agents/gradient-small")
@@ -36,10 +42,10 @@ def main() -> None:
     parser.add_argument("options", nargs="*", help="for shockjax stress")
     given = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    print("| Agent | Environment | Episodes at each point | Wall time, s | CPU time, s | Peak memory, MB |")
+    print(f"| {' | '.join(COLUMNS)} |")
     print("|---|---|--:|--:|--:|--:|")
     for episodes in given.episodes:
-        print(measure(given.agent, episodes, given.options, given.warm), flush=True)
+        print(stress_row(given.agent, episodes, given.options, given.warm), flush=True)
 
 
 if __name__ == "__main__":

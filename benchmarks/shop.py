@@ -1,26 +1,33 @@
-"""Operations scheduled per CPU-second, beside Jumanji's JobShop.
-
-    taskset -c 0 python benchmarks/shop_speed.py [INSTANCE ...]
-
-Both sides replay the same schedule, MWKR's, under `jit` and `vmap`, and build their observation on every step. Each
-member of a batch has its own copy of the instance. Without `jumanji` and `dm-tree`, only our side is timed.
+"""Operations a CPU-second, beside Jumanji's JobShop at the better of its batch sizes. Both sides replay MWKR's schedule
+under `jit` and `vmap`, and build their observation on every step. Jumanji takes a step for each unit of time, so the
+short times of ft06 suit it. The last shop has ten times the jobs of ta01.
 """
 
-import sys
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from speed import ON_CPU, timed
 
 import shockjax
+from benchmarks.step import from_python
+from benchmarks.timing import ON_CPU, installed, row, timed, timed_row
+from shockjax.core.files import cache_folder, write_bytes
 from shockjax.shop import Schedule, ShopEnv, rule
 
-BATCHES = (16, 64, 256, 4096) if ON_CPU else (4096, 65536)
-PEER_BATCHES = (8, 32, 128) if ON_CPU else (4096,)
+BATCH = 256 if ON_CPU else 16384
+LARGE = "150 x 15"
+PEER_BATCHES = {"ft06": (128,), "ta01": (8, 128), "ta41": (8, 32), LARGE: (4,)}
+
+
+def made(name: str) -> ShopEnv:
+    if name != LARGE:
+        return shockjax.make(f"shop/{name}")
+    rng, path = np.random.default_rng(0), cache_folder() / "large.txt"
+    jobs = [np.stack([rng.permutation(15), rng.integers(1, 100, 15)], axis=1).ravel() for _ in range(150)]
+    write_bytes(path, "\n".join(" ".join(map(str, line)) for line in [(150, 15), *jobs]).encode())
+    return shockjax.make(path)
 
 
 def copies(tree: Any, count: int, axis: int = 0) -> Any:
@@ -75,43 +82,28 @@ def our_episode(env: ShopEnv, actions: Any, batch: int) -> Callable:
     return episode
 
 
-def measure(name: str) -> None:
-    env, peer = shockjax.make(f"shop/{name}"), 0.0
+def compare(name: str) -> None:
+    env, peer = made(name), None
     recording = env.with_options(record=True, backend="numpy")
     played = shockjax.rollout(recording, rule("mwkr"), recording.sample(0))
     schedule, actions = recording.schedule(recording.sample(0), played.state), played.info["job"][played.played]
+    if installed("jumanji"):
+        sizes = PEER_BATCHES[name] if ON_CPU else (4096,)
+        peer, size = max((timed(jumanji_episode(env, schedule, n), n * len(actions))[0], n) for n in sizes)
+        row(name, f"Jumanji, batch of {size:,}", peer, peer)
 
-    def row(interface: str, batch: int, episode: Callable) -> float:
-        rate = batch * len(actions) / timed(episode)[0]
-        ratio = f"{rate / peer:.1f}" if peer else ""
-        print(f"| {name} | {interface} | {batch} | {rate:,.0f} | {ratio} |", flush=True)
-        return rate
+    def batched(what: str, env: ShopEnv) -> None:
+        row(name, what, timed(our_episode(env, actions, BATCH), BATCH * len(actions))[0], peer)
 
-    if find_spec("jumanji"):
-        peer = max([row("Jumanji", batch, jumanji_episode(env, schedule, batch)) for batch in PEER_BATCHES])
-    for batch in BATCHES:
-        row("`vmap(env.step)` in `lax.scan`", batch, our_episode(env, actions, batch))
-    scenarios = copies(env.sample(0), batch := BATCHES[-2])
-    row(
-        "The same, JobShopLab's observation",
-        batch,
-        our_episode(env.with_parts(observation="jobshoplab"), actions, batch),
-    )
-    row("`rollout` of MWKR", batch, lambda: shockjax.rollout(env, rule("mwkr"), scenarios))
-    for backend in ("jax", "numpy"):
-        single = env.with_options(backend=backend)
-
-        def from_python(env: ShopEnv = single) -> Any:
-            state, _ = env.reset(scenario := env.sample(0))
-            for action in actions:
-                state = env.step(scenario, state, action).state
-            return state
-
-        row(f"`env.step` from Python, {backend}", 1, from_python)
+    batched(f"`vmap(env.step)` in `lax.scan`, batch of {BATCH:,}", env)
+    if name == "ta01":
+        batched("The same, with JobShopLab's observation", env.with_parts(observation="jobshoplab"))
+        for backend in ("jax", "numpy"):
+            single = env.with_options(backend=backend)
+            play = from_python(single.step, one := single.sample(0), single.reset(one)[0], list(actions))
+            timed_row(name, f'`env.step` from Python, `backend="{backend}"`', play, len(actions))
 
 
-if __name__ == "__main__":
-    print(f"jax {jax.__version__} on {jax.default_backend()}\n")
-    print("| Instance | Interface | Batch | Operations a second | Times Jumanji's best |\n|---|---|--:|--:|--:|")
-    for instance in sys.argv[1:] or ("ft06", "ta01", "ta41"):
-        measure(instance)
+def measure() -> None:
+    for name in PEER_BATCHES:
+        compare(name)

@@ -1,0 +1,1 @@
+"""Every interface timed beside its peer: `python -m benchmarks --help`."""
