@@ -273,6 +273,7 @@ def test_the_first_format_opens_and_what_is_saved_reads_back(tmp_path):
         ("Hormuz closed by 120%", "at most 100%"),
         ("Hormuz closed against China", "takes no against"),
         ("US tariff of 25", "25 is ambiguous"),
+        ("tariff of 25% on China", "name the region that levies the tariff first"),
         ("US tariff", "needs its severity"),
         ("US tariff of 5% on LNG", "nothing that this would hit"),
         ("Korea fab closed with 2 weeks' notice", "only a strait's closure is announced"),

@@ -1,6 +1,7 @@
 """The `shockjax` command. Only the module of the command that runs is imported, so that `--help` is quick."""
 
 import gc
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -60,6 +61,8 @@ def _cause(error: Exception) -> str | None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing and tracing JAX make millions of objects, and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal's encoding lacks must not lose a result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except Exception as error:

@@ -14,7 +14,8 @@ from shockjax.cli.lab_options import (
     Levels,
     aligned,
     amount,
-    exact_if_given,
+    deliver,
+    environment,
     working,
 )
 
@@ -57,11 +58,9 @@ def attribute(
     as_json: shared.AsJson = False,
 ) -> None:
     """Split the difference between an agent's cost and a rival's by component, place and period."""
-    env = exact_if_given([agent], env_name, intensity, generator)
+    env = environment([agent], env_name, intensity, generator)
     with working("Playing", out) as report:
         result = lab.attribute(
             env, agent, episodes, against=against, what_if=what_ifs or (), regime=regime, by_job=by_job, progress=report
         )
-    shared.show(result.as_dict(), _summary(result), as_json)
-    if out is not None:
-        result.write_csv(out)
+    deliver(result, _summary(result), out, as_json)

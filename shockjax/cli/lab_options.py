@@ -13,8 +13,10 @@ from shockjax.cli import shared
 from shockjax.core.errors import InputError
 from shockjax.core.files import Archive
 from shockjax.kit.contestants import is_run
+from shockjax.lab.tables import check_writable
 from shockjax.registry import make
 from shockjax.shop.env import Instances, ShopEnv
+from shockjax.supply.env import SupplyEnv
 
 AGENT_HELP = "A run's folder; for a network also naive, max, a planner or an agent; for a shop also a rule."
 EnvName = Annotated[
@@ -26,9 +28,15 @@ Levels = list[str] | None
 
 
 def environment(agents: Sequence[str], name: str | None, intensity: float | None, generator: Path | None) -> Any:
-    """The named environment, or else the one that the first run among the agents was trained on."""
+    """The named environment, or else the one that the first run among the agents was trained on.
+
+    A shop from a file or by name is in exact mode, and so costs what `shockjax schedule` says.
+    """
     if name is not None:
-        return make(name, intensity=intensity, generator=generator)
+        env = make(name, intensity=intensity, generator=generator, exact=True)
+        if not isinstance(env, ShopEnv):
+            return SupplyEnv(env.task)
+        return env if isinstance(env.source, Instances) else env.with_options(exact=False)
     if (run := next(filter(is_run, agents), None)) is None:
         raise InputError("say which network or shop with --env, for example --env supply/small")
     from shockjax.cli.scoring import environment_of
@@ -41,25 +49,30 @@ def environment(agents: Sequence[str], name: str | None, intensity: float | None
     return make(header.env, intensity=intensity, generator=generator or header.generator)
 
 
-def exact_if_given(agents: Sequence[str], name: str | None, intensity: float | None, generator: Path | None) -> Any:
-    """The same, but a shop from a file or by name is in exact mode, and so costs what `shockjax schedule` says."""
-    if name is not None and isinstance(
-        env := make(name, intensity=intensity, generator=generator, exact=True), ShopEnv
-    ):
-        return env if isinstance(env.source, Instances) else env.with_options(exact=False)
-    return environment(agents, name, intensity, generator)
+def _check_table(path: Path) -> None:
+    """So that `--csv` without its name, or a slip of the hand, writes over no what-if, network or policy."""
+    check_writable(path)
+    if os.path.exists(path) and path.suffix.lower() != ".csv":
+        raise InputError(f"{path} exists, and --csv writes only over a file whose name ends in .csv")
 
 
 @contextmanager
-def working(title: str, out: Path | None) -> Iterator[shared.Report]:
-    """What an agent prints goes to standard error. A file that cannot be written is refused before the work."""
-    if out is not None:
-        folder = next(filter(os.path.exists, out.absolute().parents))
-        if os.path.isdir(out) or not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise InputError(f"cannot write {out}: {'it is a folder' if os.path.isdir(out) else f'not in {folder}'}")
+def working(title: str, table: Path | None = None) -> Iterator[shared.Report]:
+    """What an agent prints goes to standard error. A table that cannot be written is refused before the work."""
+    if table is not None:
+        _check_table(table)
     shared.keep_compiled_code()
     with shared.progress_bar(title) as report, redirect_stdout(sys.stderr):
         yield report
+
+
+def deliver(result: Any, text: str, table: Path | None, as_json: bool, **facts: Any) -> None:
+    """Write the table and print the result, so that neither is lost if the other fails."""
+    try:
+        if table is not None:
+            result.write_csv(table)
+    finally:
+        shared.show(result.as_dict() | facts, text, as_json)
 
 
 def amount(value: float, unit: str) -> str:

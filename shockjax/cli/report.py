@@ -12,11 +12,12 @@ from shockjax.cli.lab_options import (
     EnvName,
     Intensity,
     Levels,
-    exact_if_given,
+    environment,
     intensities_of,
     levels_of,
     working,
 )
+from shockjax.lab.tables import check_writable
 from shockjax.page.reports import check_path
 
 PARTS_HELP = f"The parts to make, with commas: {', '.join(page.PARTS)}; or all."
@@ -42,8 +43,9 @@ def report(
 ) -> None:
     """Write one HTML page that works offline: scores, costs, stress tests, and one episode in full."""
     check_path(out)
-    env = exact_if_given(agents, env_name, intensity, generator)
-    with working("Playing", out) as progress:
+    check_writable(out)
+    env = environment(agents, env_name, intensity, generator)
+    with working("Playing") as progress:
         made = page.report(
             env,
             agents,

@@ -14,7 +14,8 @@ from shockjax.cli.lab_options import (
     Levels,
     aligned,
     amount,
-    exact_if_given,
+    deliver,
+    environment,
     intensities_of,
     levels_of,
     working,
@@ -51,7 +52,7 @@ def _summary(result: lab.Stress) -> str:
 def stress(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT...", help=AGENT_HELP)],
     env_name: EnvName = None,
-    episodes: Annotated[int, typer.Option(help="Fresh episodes at each point.")] = 1000,
+    episodes: Annotated[int | None, typer.Option(help="Fresh ones at each point: 1,000, or 1 in a given shop.")] = None,
     intensities: Annotated[Levels, typer.Option(help="Intensities to sweep, with commas; or all, or none.")] = None,
     events: Annotated[Levels, typer.Option(help="Types of event to play one at a time, or all.")] = None,
     regimes: Annotated[Levels, typer.Option(help="Information regimes, or a shop's lookaheads; or all.")] = None,
@@ -67,7 +68,7 @@ def stress(
 ) -> None:
     """Play agents on the same episodes under more and fewer disruptions, and compare their means and tails."""
     use_cores()
-    env = exact_if_given(agents, env_name, intensity, generator)
+    env = environment(agents, env_name, intensity, generator)
     with working("Playing", out) as report:
         result = lab.stress(
             env,
@@ -81,6 +82,4 @@ def stress(
             tail=tail,
             progress=report,
         )
-    shared.show(result.as_dict(), _summary(result), as_json)
-    if out is not None:
-        result.write_csv(out)
+    deliver(result, _summary(result), out, as_json)

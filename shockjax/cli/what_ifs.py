@@ -8,7 +8,7 @@ import typer
 
 from shockjax import lab
 from shockjax.cli import shared
-from shockjax.cli.lab_options import AGENT_HELP, Csv, EnvName, Intensity, aligned, amount, environment, working
+from shockjax.cli.lab_options import AGENT_HELP, Csv, EnvName, Intensity, aligned, amount, deliver, environment, working
 from shockjax.core.errors import InputError
 from shockjax.lab.editing import editor_of
 from shockjax.lab.worst_cases import check_unused
@@ -44,12 +44,6 @@ def _summary(costs: lab.Costs, title: str, labels: Sequence[str], numbers: Seque
     return "\n".join(lines + [f"note: {note}" for note in costs.notes])
 
 
-def _show(result: Any, text: str, out: Path | None, as_json: bool, **facts: Any) -> None:
-    shared.show(result.as_dict() | facts, text, as_json)
-    if out is not None:
-        result.write_csv(out)
-
-
 def what_if(
     source: Annotated[str, typer.Argument(metavar="WHAT_IF", help=WHAT_IF_HELP)],
     agents: Annotated[list[str] | None, typer.Argument(metavar="[AGENT...]", help=AGENT_HELP)] = None,
@@ -69,7 +63,7 @@ def what_if(
         scenarios = _scenarios(env, episodes, file)
         costs = lab.what_if_costs(env, agents or None, chosen, scenarios, regime=regime, progress=report)
     title = "\n".join([f"{costs.env}: {chosen.name}", *(f"  {one}" for one in chosen.disruptions)])
-    _show(costs, _summary(costs, title, ["agent"]), out, as_json, what_if=chosen.as_dict())
+    deliver(costs, _summary(costs, title, ["agent"]), out, as_json, what_if=chosen.as_dict())
 
 
 def criticality(
@@ -94,7 +88,7 @@ def criticality(
         costs = lab.criticality(env, agent, _scenarios(env, episodes, file), **loss, regime=regime, progress=report)
     row = costs.rows[0]
     title = f"{row.agent} on {costs.env}: each alone down by {row.severity:.0%} from {row.start:g} for {row.duration:g}"
-    _show(costs, _summary(costs, title, ["kind", "name"]), out, as_json)
+    deliver(costs, _summary(costs, title, ["kind", "name"]), out, as_json)
 
 
 def worst_case(
@@ -130,9 +124,11 @@ def worst_case(
         found = lab.worst_case(env, agent, _scenarios(env, episodes, file), **limits, regime=regime, progress=report)
     reach = "of all cases" if found.exhaustive else "cases found"
     title = f"{found.costs.rows[0].agent} on {found.costs.env}: the worst {reach}, in {found.played:,} episodes"
-    _show(found, _summary(found.costs, title, ["name"]), out, as_json)
-    if folder is not None:
-        found.save(folder)
+    try:
+        if folder is not None:
+            found.save(folder)
+    finally:
+        deliver(found, _summary(found.costs, title, ["name"]), out, as_json)
 
 
 def event_costs(
@@ -155,4 +151,4 @@ def event_costs(
     text = (
         _summary(costs, f"{costs.rows[0].agent} on {title}", ["name"], ["start", "duration"]) if costs.rows else title
     )
-    _show(costs, text, out, as_json)
+    deliver(costs, text, out, as_json)

@@ -12,6 +12,7 @@ from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Tree
 from shockjax.lab.domain import Player, as_batch, slices
 from shockjax.lab.estimates import Estimate, mean
+from shockjax.lab.mishaps import regime_notes
 from shockjax.lab.playing import domain_of, open_player
 from shockjax.lab.sweeps import MOST_EPISODES, Progress, check_count, free_name, listed
 from shockjax.lab.tables import write_csv
@@ -131,5 +132,6 @@ def attribute(
         for name, player in players.items()
         if player and player.first_error
     ]
+    notes += [note for name, player in players.items() if player for note in regime_notes(name, player)]
     labels, each = (items.periods, items.places, items.components), {name: np.array(x) for name, x in totals.items()}
     return Attribution(domain.name, own.name, domain.unit, *labels, costs, each, notes)

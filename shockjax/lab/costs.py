@@ -11,7 +11,7 @@ from shockjax.lab import estimates
 from shockjax.lab.domain import Domain
 from shockjax.lab.editing import editor_of, host_batch
 from shockjax.lab.playing import domain_of, open_player
-from shockjax.lab.sweeps import listed
+from shockjax.lab.sweeps import free_name, listed, named
 from shockjax.lab.tables import write_csv
 from shockjax.lab.trials import Progress, Trials, assets, loss_of, starting_scenarios, usual_span
 from shockjax.lab.what_ifs import what_if
@@ -39,7 +39,7 @@ class Costs(NamedTuple):
     unit: str
     episodes: int  # that each row is the mean of
     rows: list[Cost]
-    notes: list[str]  # on weeks that the naive rule played for an agent
+    notes: list[str]  # such as on weeks that the naive rule played for an agent
 
     def as_dict(self) -> dict[str, Any]:
         return self._asdict() | {"rows": [row._asdict() for row in self.rows]}
@@ -55,7 +55,7 @@ def cost_row(agent: str, without: Float[Array, " episodes"], within: Float[Array
 
 
 def _ranked(domain: Domain, trials: Trials, rows: list[Cost]) -> Costs:
-    return Costs(domain.name, domain.unit, trials.count, sorted(rows, key=lambda row: -row.extra), trials.notes)
+    return Costs(domain.name, domain.unit, trials.count, sorted(rows, key=lambda row: -row.extra), trials.notes())
 
 
 def what_if_costs(
@@ -67,20 +67,20 @@ def what_if_costs(
     """
     domain = domain_of(env)
     chosen = [what_if(source).resolved(domain.env) for source in listed(what_ifs)]
-    if not (chosen and (agents := listed(agents))):
+    if not (chosen and (agents := named(agents))):
         raise InputError("name at least one what-if and one agent")
-    cases, rows, notes = [one.disruptions for one in chosen], [], []
+    cases, rows, notes = [one.disruptions for one in chosen], list[Cost](), list[str]()
     batch = starting_scenarios(domain, scenarios)
     _, batch = editor_of(domain.env).with_room(batch, [one for case in cases for one in case])
-    for agent in agents:
+    for given, agent in agents:
         with open_player(domain, agent, regime) as player:
             trials = Trials(player, batch, progress)
             without, *costs = trials.with_each([(), *cases])
+        name = free_name(given or player.name, {row.agent for row in rows})
         rows += [
-            cost_row(player.name, without, own, name=w.name, kind="what-if")
-            for w, own in zip(chosen, costs, strict=True)
+            cost_row(name, without, own, name=w.name, kind="what-if") for w, own in zip(chosen, costs, strict=True)
         ]
-        notes += trials.notes
+        notes += trials.notes(name)
     return Costs(domain.name, domain.unit, len(batch.overflow), rows, notes)
 
 

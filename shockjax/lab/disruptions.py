@@ -41,6 +41,7 @@ _NUMBER = r"[-+]?\.?\d"
 _EVENT = re.compile(rf"(?:^|(?<= ))({'|'.join(sorted(_EVENT_NAMED, key=len, reverse=True))})(?= |$)", re.I)
 _CLAUSE = re.compile(rf" (from|on|against|like|due|by|for|with|(?:to|at|in|of)(?= (?:time |weeks? )?{_NUMBER})) ", re.I)
 _CLAUSE_KEY = {"at": "start", "in": "start", "of": "severity", "on": "good", "with": "notice"} | _KEY_NAMED
+_ROUTE = re.compile(r"^(the )?routes? | to |->", re.I)
 _UNITS = re.compile(r"^(?:at |time |weeks? )+|(?: ?weeks?'?s?)?(?: of)?(?: notice)?$", re.I)
 
 
@@ -156,8 +157,13 @@ def _parsed(sentence: str, origin: str) -> dict[str, Any]:
         target = ""
     rest, *clauses = _CLAUSE.split(text[event.end() :])
     pairs = list(zip(map(str.lower, clauses[::2]), clauses[1::2], strict=True))
-    if not (target or rest):  # "tariff of 25% on US" has its target among the clauses
+    if not (target or rest):  # "sanctions on Russia" has its target among the clauses
         target = next((pairs.pop(place)[1] for place, (word, _) in enumerate(pairs) if word == "on"), "")
+        if target and _EVENT_NAMED[event[1].lower()] == "tariff" and not _ROUTE.search(target):
+            raise InputError(
+                f"{origin} is ambiguous: name the region that levies the tariff first, as in 'US tariff of 25% against"
+                " China', or write 'on route' and a route's name"
+            )
     elif not target:
         target, rest = re.sub(r"(?i)^ (at|in|of) ", "", rest), ""
     content = {"event": event[1]} | ({"target": target.strip()} if target else {})

@@ -69,6 +69,7 @@ class Domain(ABC):
     default_intensities: tuple[float, ...]
     event_types: tuple[str, ...]
     regimes: tuple[str, ...]  # of a whole sweep
+    is_fixed: bool = False  # it has only one scenario
 
     @abstractmethod
     def open(self, agent: Any, regime: str | None = None) -> AbstractContextManager["Player"]:
@@ -109,6 +110,13 @@ class Player(ABC):
     name: str
     regime: str
     first_error: str | None = None  # that made the naive rule play for an agent
+    has_odd_regime: bool = False  # a run's own, which nobody asked for and which is not a usual one
+    draws_lots: bool = False  # which follow an episode's place in its batch
+
+    @property
+    def at_once(self) -> int:
+        """The episodes to play between two reports of progress."""
+        return self.domain.batch
 
     @abstractmethod
     def _play(self, scenarios: Tree, numbers: Sequence[int]) -> Played:

@@ -16,7 +16,7 @@ from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Key
 from shockjax.lab.domain import Domain, Items, Played, Player, Variant, filled
 from shockjax.lab.shop_draws import EVENT_TYPES, Draws
-from shockjax.lab.shop_edits import Roomier
+from shockjax.lab.shop_edits import Roomier, job_names, only_shop
 from shockjax.lab.shop_items import COMPONENTS, critical_path, itemised, late_jobs
 from shockjax.scoring.contestants import name_of
 from shockjax.shop.dispatching import RULES, Rule, rule
@@ -58,7 +58,7 @@ class ShopDomain(Domain):
         self.env, self.name, source, reward = env, env.name, env.source, env.choices["reward"]
         self.objective = reward if reward in tuple(BASELINES) else source.objective
         self.baseline, self.components = BASELINES[self.objective], (self.objective, "unfinished")
-        self.rivals = (self.baseline,)
+        self.rivals, self.is_fixed = (self.baseline,), only_shop(env) is not None
         self.intensity = source.settings.intensity if isinstance(source, DynamicShops) else None
         self.intensities = tuple(self.intensity * factor for factor in INTENSITIES) if self.intensity else ()
         self.default_intensities = self.intensities
@@ -102,17 +102,13 @@ class ShopDomain(Domain):
         edges = np.array([-np.inf, *np.arange(1, self.periods) * self.period, np.inf])
         return np.diff(np.clip(edges, start[..., None], np.maximum(start, end)[..., None]))
 
-    def _names(self, scenario: Scenario, of_jobs: bool) -> list[str]:
-        """A single shop's own names, unless a what-if has added jobs to it."""
-        source, count = self.env.source, len(scenario.arrival if of_jobs else scenario.machine_exists)
-        if isinstance(source, Instances) and len(source.instances) == 1:
-            own = source.instances[0].job_ids if of_jobs else source.instances[0].machine_ids
-            if len(own) == count:
-                return own
-        return [f"{'J' if of_jobs else 'M'}{number}" for number in range(count)]
+    def _machine_names(self) -> list[str]:
+        shop = only_shop(self.env)
+        return shop.machine_ids if shop else [f"M{number}" for number in range(self.env.sizes.machines)]
 
     def itemised(self, scenario: Scenario, trace: Schedule, by_job: bool = False) -> Items:
-        places, figures = self._names(scenario, by_job), metrics(scenario, trace)
+        places = job_names(self.env, scenario) if by_job else self._machine_names()
+        figures = metrics(scenario, trace)
         if self.objective == "tardiness":
             chains, total = late_jobs(trace), figures.total_tardiness
         else:
@@ -149,12 +145,12 @@ class ShopPlayer(Player):
 
     def __init__(self, domain: ShopDomain, name: str, policy: Policy, lookahead: float) -> None:
         self.domain, self.name, self.policy, self.lookahead = domain, name, policy, lookahead
-        self.regime = f"{lookahead:g}"
+        self.regime, self.draws_lots = f"{lookahead:g}", policy == Rule("random")
 
     def _key(self, number: int) -> Key:
         import jax
 
-        return jax.random.key(int(number)) if self.policy == Rule("random") else None
+        return jax.random.key(int(number)) if self.draws_lots else None
 
     def _play(self, scenarios: Scenario, numbers: Sequence[int]) -> Played:
         domain, env = self.domain, self.domain.env_for(scenarios, self.lookahead)

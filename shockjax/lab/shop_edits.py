@@ -1,8 +1,10 @@
 """What disruptions mean in a shop."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from shockjax.lab.disruptions import Disruption
 from shockjax.lab.places import Place, find, find_one, place
 from shockjax.shop.disruptions import MACHINE_KINDS
 from shockjax.shop.env import Instances, ShopEnv, Source
+from shockjax.shop.instance import Instance
 from shockjax.shop.naming import instance_of
 from shockjax.shop.reading import is_scenario_file
 from shockjax.shop.scenario import Events, Jobs, Kind, Routes, Scenario, Sizes, enlarged, padded, routes_of, sizes_of
@@ -44,6 +47,31 @@ class Roomier:
         return enlarged(jax.numpy, self.source.draw(key), self.sizes)
 
 
+def _first_source(env: ShopEnv) -> Source:
+    source = env.source
+    while isinstance(source, Roomier):
+        source = source.source
+    return source
+
+
+def only_shop(env: ShopEnv) -> Instance | None:
+    """The given shop, if there is just one."""
+    source = _first_source(env)
+    return source.instances[0] if isinstance(source, Instances) and len(source.instances) == 1 else None
+
+
+def job_names(env: ShopEnv, scenario: Scenario) -> list[str]:
+    """A given shop's own, with any rush orders among them as "new 1" and so on. Drawn jobs go by their places."""
+    if shop := only_shop(env):
+        waiting, names, new = deque(zip(shop.scenario.arrival, shop.job_ids, strict=True)), [], count(1)
+        for arrival in np.asarray(scenario.arrival, np.float32):
+            is_own = waiting and np.float32(waiting[0][0]) == arrival
+            names.append(waiting.popleft()[1] if is_own else f"new {next(new)}")
+        if not waiting:
+            return names
+    return [f"J{number}" for number in range(len(scenario.arrival))]
+
+
 @lru_cache(maxsize=16)
 def _roomier(env: ShopEnv, sizes: Sizes) -> ShopEnv:
     return env if sizes == env.sizes else type(env)(Roomier(env.source, sizes), **env.options, **env.choices)
@@ -66,9 +94,7 @@ class ShopEditor:
     first_moment = 0.0
 
     def __init__(self, env: ShopEnv) -> None:
-        self.env, source = env, env.source
-        while isinstance(source, Roomier):
-            source = source.source
+        self.env, source = env, _first_source(env)
         given = source.instances if isinstance(source, Instances) else [instance_of(env.sample(0))]
         plant = given[0].machines if all(one.machines == given[0].machines for one in given) else None
         self.machines = [one.id for one in plant] if plant else [f"M{n}" for n in range(env.sizes.machines)]
@@ -205,9 +231,9 @@ class ShopEditor:
         return scenario._replace(arrival=arrival[order_of], jobs=take(jobs, order_of)), rows
 
     def events(self, scenario: Scenario) -> list[dict[str, Any]]:
-        rows = []
+        rows, jobs = [], job_names(self.env, scenario)
         for time, kind, number, value, *_ in _rows(scenario.events):
-            event, target = Kind(kind).name.lower(), (self.machines if kind in MACHINE_KINDS else self.jobs)[number]
+            event, target = Kind(kind).name.lower(), (self.machines if kind in MACHINE_KINDS else jobs)[number]
             row = {"name": f"{event.replace('_', ' ').capitalize()}: {target}", "kind": event, "target": target}
             lasts = kind in (Kind.BREAKDOWN, Kind.MAINTENANCE)
             rows.append(row | {"start": time, "duration": value if lasts else None, "severity": None})

@@ -1,6 +1,7 @@
 """A supply network in the lab."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -16,7 +17,7 @@ from shockjax.core.roots import EVALUATION_ROOT
 from shockjax.core.trees import stack, take, tree_map
 from shockjax.core.types import Array, Tree
 from shockjax.kit import playing
-from shockjax.kit.contestants import AgentContestant, open_contestant, policy_seed
+from shockjax.kit.contestants import AGENTS_REGIME, AgentContestant, open_contestant, policy_seed
 from shockjax.lab.domain import Domain, Items, Played, Player, Variant, filled
 from shockjax.lab.supply_weeks import COMPONENTS, Ledger, Weeks
 from shockjax.scoring.contestants import PolicyContestant, name_of
@@ -31,6 +32,7 @@ from shockjax.supply.shipping import Orders
 
 INTENSITIES = (0.62, 0.79, 0.95, 0.97)  # the benchmark's
 BATCH_BYTES, LARGEST_BATCH = 48 << 20, 128  # of scenarios in float64
+AGENT_BATCH = 8
 
 
 def _played(info: dict[str, Array], fallbacks: Array) -> Played:
@@ -107,7 +109,9 @@ class SupplyDomain(Domain):
             )
         with open_contestant(agent, self._in_regime, regime) as contestant:
             if isinstance(contestant, PolicyContestant):
-                yield PolicyPlayer(self, name, self._in_regime(contestant.regime), lambda env: contestant.policy)
+                player = PolicyPlayer(self, name, self._in_regime(contestant.regime), lambda env: contestant.policy)
+                player.has_odd_regime = regime is None and player.regime not in (DEFAULT_REGIME, AGENTS_REGIME)
+                yield player
             else:
                 assert isinstance(contestant, AgentContestant)
                 yield AgentPlayer(self, name, contestant)
@@ -145,12 +149,17 @@ class AgentPlayer(Player):
     def __init__(self, domain: SupplyDomain, name: str, contestant: AgentContestant) -> None:
         self.domain, self.name, self.regime, self.entrant = domain, name, contestant.regime, contestant.entrant
 
+    @property
+    def at_once(self) -> int:
+        return min(AGENT_BATCH, self.domain.batch)
+
     def _orders(self, scenario: Scenario, number: int) -> tuple[list[Orders], int]:
         """Each week's orders, and in how many weeks they were the naive rule's."""
         orders: list[Orders] = []
         game = shared_game(self.domain.env.task, self.regime)
         seed = policy_seed(EVALUATION_ROOT, int(number), self.entrant.sha256)
         played = playing.play(self.entrant, game, PRECISE.put(scenario), seed, watch=orders.append)
+        sys.stderr.write(played.facts["stderr"])
         self.first_error = self.first_error or (played.first_error and f"episode {number}, {played.first_error}")
         return orders, len(played.fallback_weeks)
 

@@ -3,8 +3,7 @@
 import numbers
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count, product
 from typing import IO, Any, NamedTuple
@@ -14,13 +13,14 @@ import numpy as np
 from shockjax.core.errors import InputError
 from shockjax.core.types import Array, Float
 from shockjax.lab.domain import Domain, Played, Player, Variant, joined, slices
+from shockjax.lab.mishaps import Mishaps
 from shockjax.lab.playing import domain_of
 from shockjax.lab.recovery import recovery
 from shockjax.lab.stress_results import USUAL, Outcomes, Row, Stress, measures
 from shockjax.lab.what_ifs import WhatIf, what_if
 from shockjax.scoring.episode_sets import is_whole
 
-MOST_EPISODES = 10_000_000
+EPISODES, MOST_EPISODES = 1000, 10_000_000
 RECOVERY_EPISODES = 1000  # the first so many are also played without their shocks
 Progress = Callable[[int, int], None]
 
@@ -94,12 +94,23 @@ def free_name(name: str, taken: Container[str]) -> str:
     return next(free for n in count(1) if (free := f"{name} ({n})" if n > 1 else name) not in taken)
 
 
+def named(agents: Any) -> list[tuple[str | None, Any]]:
+    """One agent, a list, or a dict of them by name, as pairs. An agent without a name goes by its own."""
+    if isinstance(agents, Mapping):
+        return [(str(name), agent) for name, agent in agents.items()]
+    return [(None, agent) for agent in listed(agents)]
+
+
+def never_vary(players: Iterable[Player]) -> bool:
+    """Whether all their episodes are the same, so that one is enough."""
+    return all(player.domain.is_fixed and not player.draws_lots for player in players)
+
+
 class _Cast:
     """The agents by name, each with a player for every regime that it is swept through. The baseline keeps its own."""
 
     def __init__(self, stack: ExitStack, domain: Domain, agents: Any, baseline: Any, regimes: list[str]) -> None:
-        given = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in listed(agents)]
-        if not given:
+        if not (given := named(agents)):
             raise InputError("a stress test needs at least one agent")
         swept = len(given)
         given += [] if any(_same(agent, baseline) for _, agent in given) else [(None, baseline)]
@@ -110,7 +121,7 @@ class _Cast:
             for regime in regimes:
                 stays = place >= swept or regime == own.regime
                 players[regime] = own if stays else stack.enter_context(domain.open(agent, regime))
-            name = free_name(own.name if name is None else str(name), self.players)
+            name = free_name(name or own.name, self.players)
             self.players[name] = players
             if _same(agent, baseline):
                 self.baseline = name
@@ -137,25 +148,6 @@ def _unshocked(domain: Domain, point: Point) -> Point:
     return Point() if point.what_if else Point(domain.unshocked(point.variant))
 
 
-class _Mishaps:
-    """What a reader of the figures must be told."""
-
-    def __init__(self, domain: Domain) -> None:
-        self.domain, self.weeks, self.cut_short = domain, Counter[Player](), Counter[Player]()
-
-    def count(self, player: Player, played: Played) -> None:
-        self.weeks[player] += int(played.fallbacks.sum())
-        if "unfinished" in (components := self.domain.components):
-            self.cut_short[player] += int(np.count_nonzero(played.by_component[:, components.index("unfinished")]))
-
-    def notes(self, name: str, players: Iterable[Player]) -> Iterator[str]:
-        for player in dict.fromkeys(players):
-            if self.weeks[player]:
-                yield f"the naive rule played {self.weeks[player]} weeks for {name}; first error: {player.first_error}"
-            if self.cut_short[player]:
-                yield f"{name} left {self.cut_short[player]} episodes unfinished, and is charged for their work"
-
-
 def check_count(episodes: Any, most: int) -> None:
     if not (is_whole(episodes, 1) and episodes <= most):
         raise InputError(f"episodes must be a whole number from 1 to {most:,}, not {episodes!r:.60}")
@@ -164,7 +156,7 @@ def check_count(episodes: Any, most: int) -> None:
 def stress(
     env: Any,
     agents: Any,
-    episodes: int = 1000,
+    episodes: int | None = None,
     *,
     intensities: Iterable[float] | str | None = None,
     events: Iterable[str] | str = (),
@@ -177,21 +169,24 @@ def stress(
     """Play one agent, a list, or a dict of them by name, on so many fresh episodes at each point of each sweep.
 
     A sweep takes its levels, or "all". Savings are over `baseline`, by default the domain's rule, and `tail` is the
-    share of episodes that CVaR is the mean of. `progress` gets the episodes done and their total.
+    share of episodes that CVaR is the mean of. `episodes` is by default 1,000, or 1 if they would all be the same.
+    `progress` gets the episodes done and their total.
     """
-    check_count(episodes, MOST_EPISODES)
+    if episodes is not None:
+        check_count(episodes, MOST_EPISODES)
     if not (isinstance(tail, int | float) and 0 < tail <= 1):
         raise InputError(f"the tail is a share above 0 and up to 1, such as 0.05, not {tail!r:.60}")
-    domain, episodes = domain_of(env), int(episodes)
-    points, mishaps = _points(domain, intensities, events, regimes, what_ifs), _Mishaps(domain)
+    domain = domain_of(env)
+    points, mishaps = _points(domain, intensities, events, regimes, what_ifs), Mishaps()
     with ExitStack() as stack:
         swept = [point.regime for point in points.values() if point.regime is not None]
         cast = _Cast(stack, domain, agents, domain.baseline if baseline is None else baseline, swept)
-        store = _Store(stack.enter_context(tempfile.TemporaryFile()), episodes)
         cases = dict.fromkeys(cast.case(name, point) for point in points.values() for name in cast.players)
+        episodes = int(episodes or (1 if never_vary(player for player, _ in cases) else EPISODES))
+        store = _Store(stack.enter_context(tempfile.TemporaryFile()), episodes)
         twins = {(player, point): (player, _unshocked(domain, point)) for player, point in cases}
         recoveries: dict[Case, list[tuple[Array, Array]]] = {case: [] for case in cases}
-        for some in slices(episodes, domain.batch):
+        for some in slices(episodes, min(player.at_once for player, _ in cases)):
             timed = slice(max(RECOVERY_EPISODES - some.start, 0))
             played = _played(domain, range(episodes)[some], [*cases, *(twins.values() if timed.stop else ())])
             for case in cases:

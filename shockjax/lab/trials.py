@@ -12,9 +12,9 @@ from shockjax.core.types import Array, Float, Tree
 from shockjax.lab.disruptions import Disruption, disruption
 from shockjax.lab.domain import Domain, Player, slices
 from shockjax.lab.editing import editor_of, host_batch
+from shockjax.lab.mishaps import Mishaps
 from shockjax.lab.places import Place
 from shockjax.lab.sweeps import listed
-from shockjax.shop.dispatching import Rule
 
 Progress = Callable[[int, int], None] | None
 MOST_EPISODES = 4096  # that are held in memory
@@ -35,9 +35,8 @@ class Trials:
     def __init__(self, player: Player, scenarios: Tree, progress: Progress = None, total: int = 0) -> None:
         self.player, self.scenarios, self.progress, self.total = player, scenarios, progress, total
         self.editor, self.count = editor_of(player.domain.env), len(scenarios.overflow)
-        self.played = self.fallbacks = 0
-        # The random rule's lots follow an episode's place in its batch, so each copy must be the first of its own.
-        self.batch = 1 if getattr(player, "policy", None) == Rule("random") else player.domain.batch
+        self.played, self.mishaps = 0, Mishaps()
+        self.batch = 1 if player.draws_lots else player.at_once  # so that all copies draw the same lots
 
     def costs(self, changes: Sequence[Callable[[Tree], Tree]]) -> Float[Array, "changes episodes"]:
         """An agent that draws lots has the same seed in all copies of an episode."""
@@ -46,7 +45,8 @@ class Trials:
             batch = stack([changes[change](take(self.scenarios, episode)) for change, episode in pairs[some]])
             played = self.player.play(batch, [episode for _, episode in pairs[some]])
             costs.append(played.cost)
-            self.played, self.fallbacks = self.played + len(played.cost), self.fallbacks + int(played.fallbacks.sum())
+            self.played += len(played.cost)
+            self.mishaps.count(self.player, played)
             if self.progress:
                 self.progress(self.played, max(self.total or len(pairs), self.played))
         return np.concatenate(costs).reshape(len(changes), self.count)
@@ -54,10 +54,8 @@ class Trials:
     def with_each(self, cases: Sequence[Sequence[Disruption]]) -> Float[Array, "cases episodes"]:
         return self.costs([partial(self.editor.added, disruptions=case) for case in cases])
 
-    @property
-    def notes(self) -> list[str]:
-        name, error = self.player.name, self.player.first_error
-        return [f"the naive rule played {self.fallbacks} weeks for {name}; first error: {error}"] * (self.fallbacks > 0)
+    def notes(self, name: str | None = None) -> list[str]:
+        return list(self.mishaps.notes(name or self.player.name, [self.player]))
 
 
 def usual_span(domain: Domain, scenarios: Tree) -> float:

@@ -10,13 +10,14 @@ from shockjax.core.errors import InputError
 from shockjax.core.files import PathLike
 from shockjax.core.trees import take
 from shockjax.core.types import Array, Float, Tree
-from shockjax.lab.case_search import Case, Search, leaders
+from shockjax.lab.case_search import TARGET, Case, Search, leaders
 from shockjax.lab.costs import Costs, cost_row
 from shockjax.lab.disruptions import MAX_TEXT, Disruption
 from shockjax.lab.domain import Domain
 from shockjax.lab.editing import editor_of
 from shockjax.lab.playing import domain_of, open_player
 from shockjax.lab.sweeps import listed
+from shockjax.lab.tables import check_writable
 from shockjax.lab.trials import Progress, Trials, assets, loss_of, starting_scenarios, usual_span
 from shockjax.lab.what_ifs import WhatIf
 
@@ -60,6 +61,7 @@ class WorstCases(NamedTuple):
 def check_unused(folder: PathLike) -> None:
     if taken := min(Path(folder).glob("worst-*"), default=folder if Path(folder).is_file() else None):
         raise InputError(f"{taken} exists already: choose another folder for the worst cases")
+    check_writable(Path(folder, "worst-1.yaml"))
 
 
 def _usual_starts(domain: Domain, scenarios: Tree) -> list[float]:
@@ -150,5 +152,10 @@ def worst_case(
         cost_row(player.name, by_episode[()], by_episode[case], name=one.name, kind="what-if")
         for case, one in zip(worst, what_ifs, strict=True)
     ]
-    costs = Costs(domain.name, domain.unit, episodes, rows, trials.notes)
+    notes = trials.notes()
+    if untried := len(places) - len({move[TARGET] for case in search.costs for move in case}):
+        notes.append(
+            f"the budget left {untried:,} of {len(places):,} targets untried: raise it, or play fewer episodes"
+        )
+    costs = Costs(domain.name, domain.unit, episodes, rows, notes)
     return WorstCases(what_ifs, costs, trials.played, search.size <= cases, domain.env, base)
