@@ -74,9 +74,9 @@ def main() -> None:
             waiting = iter([part for part in group if part in (options.parts or PARTS)])
             with ThreadPoolExecutor() as pool:
                 list(pool.map(partial(work_through, waiting), places))
-    for part, table in tables.items():
-        if options.update_readme and "|" in (table or ""):
-            update_readme(part, table)
+            for part in group:
+                if options.update_readme and "|" in (table := tables.get(part) or ""):
+                    update_readme(part, table)
     if failed := [part for part, table in tables.items() if table is None]:
         sys.exit(f"failed: {', '.join(failed)}")
 

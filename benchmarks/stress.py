@@ -31,7 +31,7 @@ def stress_row(agent: str, episodes: int, options: list[str], warm: bool) -> str
 
 
 def measure() -> None:
-    print(stress_row("agents/gradient-small", 1000, [], warm=False))
+    print(stress_row("agents/gradient-small", 500, [], warm=False))
 
 
 def main() -> None:

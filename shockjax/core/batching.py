@@ -103,7 +103,7 @@ def in_chunks(function: Callable[[Tree], Tree], batch: Tree, most: int) -> Tree:
         rows, again = results.reshape(len(results) * size, *results.shape[2:]), -count % size
         return jax.numpy.concatenate([rows[:-size], rows[again - size :]]) if again else rows
 
-    return jax.tree.map(joined, jax.lax.map(chunk, np.arange(0, count, size, np.int32).clip(max=count - size)))
+    return jax.tree.map(joined, jax.lax.map(chunk, np.arange(0, count, size, dtype=np.int32).clip(max=count - size)))
 
 
 def if_any(needed: Bool[Array, ""], body: Callable[[Tree], Tree], carry: Tree) -> Tree:
