@@ -6,10 +6,12 @@ import os
 import pytest
 
 import shockjax
-from shockjax import lab
+from shockjax import InputError, lab, page
+from shockjax.kit.planners import planner
+from shockjax.lab.shop_domain import ShopDomain
 from shockjax.learn import runs
 from shockjax.scoring.references import baseline
-from shockjax.shop import solve
+from shockjax.shop import rule, solve
 from shockjax.shop.instance import Instance
 from tests.helpers import made
 from tests.test_cli import run as run
@@ -79,6 +81,8 @@ def test_jobs_keep_their_names_around_a_rush_order():
     assert [row.target for row in lab.event_costs(roomy, "spt", scenario).rows] == ["new 1"]
     roomy, scenario = lab.what_if(rush).apply(env, env.sample(0))
     assert {row.target for row in lab.event_costs(roomy, "spt", scenario).rows} == {"new 1", "desk"}
+    bars = page.report(env, "spt", parts="episode", what_ifs=rush).figure("gantt").axes[0].texts
+    assert [text.get_text() for text in sorted(bars, key=lambda text: text.get_position())][:2] == ["chair", "new 1"]
 
 
 def test_a_run_that_sees_more_than_is_usual_is_named(monkeypatch):
@@ -90,3 +94,26 @@ def test_a_run_that_sees_more_than_is_usual_is_named(monkeypatch):
         "ppo-tiny plays in the regime that it was trained in, clairvoyant"
     ]
     assert not lab.what_if_costs(env, seer, what_if, regime="clairvoyant").notes
+
+
+def test_what_belongs_to_the_other_domain_is_refused(ft06):
+    tiny = made("tiny", backend="numpy", exact=True)
+    for call, message in (
+        (lambda: lab.play(tiny, "max", ft06.sample(0)), "plays only in a shop"),
+        (lambda: lab.criticality(ft06, "spt", lab.calm(tiny)), "plays only in a shop"),
+        (lambda: lab.criticality(ft06, "spt", []), "a scenario or a batch"),
+        (lambda: lab.criticality(tiny, rule("spt")), "schedules shops"),
+        (lambda: lab.stress(ft06, planner()), "a shop is played by"),
+        (lambda: lab.stress(ft06, AGENTS / "pulse-planner"), "neither a run's folder nor one of spt"),
+    ):
+        with pytest.raises(InputError, match=message):
+            call()
+
+
+def test_a_shops_default_sweep_keeps_to_intensities_that_it_can_draw(ft06, monkeypatch):
+    monkeypatch.setattr(ShopDomain, "draw", lambda self, count: ft06.source.scenarios)  # which spares compiling
+    assert lab.domain_of(shockjax.make("shop/dynamic", intensity=3)).default_intensities == (1.5, 3, 6)
+
+
+def test_until_is_to():
+    assert lab.what_if("M2 down until 9").disruptions == lab.what_if("M2 down to 9").disruptions

@@ -14,9 +14,10 @@ from shockjax.lab.domain import Player, as_batch, slices
 from shockjax.lab.estimates import Estimate, mean
 from shockjax.lab.mishaps import regime_notes
 from shockjax.lab.playing import domain_of, open_player
-from shockjax.lab.sweeps import MOST_EPISODES, Progress, check_count, free_name, listed
+from shockjax.lab.sweeps import MOST_EPISODES, check_count, free_name, listed
 from shockjax.lab.tables import write_csv
 from shockjax.lab.what_ifs import what_if as what_if_of
+from shockjax.scoring.evaluation import Progress
 
 CLAIRVOYANT = "clairvoyant"
 AXES = ("period", "place", "component")
@@ -99,7 +100,7 @@ def attribute(
     """
     domain, change = domain_of(env), what_if_of(what_if)
     if given := hasattr(episodes, "overflow"):
-        batch = tree_map(np.asarray, as_batch(episodes))
+        batch = tree_map(np.asarray, as_batch(domain.env, episodes))
     count = len(batch.overflow) if given else episodes
     check_count(count, MOST_EPISODES)
     change = change.resolved(domain.env)

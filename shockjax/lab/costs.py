@@ -13,8 +13,9 @@ from shockjax.lab.editing import editor_of, host_batch
 from shockjax.lab.playing import domain_of, open_player
 from shockjax.lab.sweeps import free_name, listed, named
 from shockjax.lab.tables import write_csv
-from shockjax.lab.trials import Progress, Trials, assets, loss_of, starting_scenarios, usual_span
+from shockjax.lab.trials import Trials, assets, loss_of, starting_scenarios, usual_span
 from shockjax.lab.what_ifs import what_if
+from shockjax.scoring.evaluation import Progress
 
 
 class Cost(NamedTuple):
@@ -59,7 +60,13 @@ def _ranked(domain: Domain, trials: Trials, rows: list[Cost]) -> Costs:
 
 
 def what_if_costs(
-    env: Any, agents: Any, what_ifs: Any, scenarios: Any = None, *, regime: str | None = None, progress: Progress = None
+    env: Any,
+    agents: Any,
+    what_ifs: Any,
+    scenarios: Any = None,
+    *,
+    regime: str | None = None,
+    progress: Progress | None = None,
 ) -> Costs:
     """Each agent's cost with and without each what-if. The agent None is the baseline rule.
 
@@ -94,7 +101,7 @@ def criticality(
     severity: float | str = 1.0,
     among: Any = None,
     regime: str | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Costs:
     """Every strait, route, source, grid, fab and plant, or every machine, ranked by what its loss alone costs.
 
@@ -116,7 +123,9 @@ def criticality(
     return _ranked(domain, trials, rows)
 
 
-def event_costs(env: Any, agent: Any, scenario: Tree, *, regime: str | None = None, progress: Progress = None) -> Costs:
+def event_costs(
+    env: Any, agent: Any, scenario: Tree, *, regime: str | None = None, progress: Progress | None = None
+) -> Costs:
     """The events of one scenario, ranked by what the agent saves when it plays the episode again without that one.
 
     An event's announcements go with it. Warnings, decoys, demand and the events that it set off stay.

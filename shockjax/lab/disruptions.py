@@ -39,8 +39,17 @@ _KEY_NAMED = {"from": "start", "to": "end", "for": "duration", "rate": "severity
 
 _NUMBER = r"[-+]?\.?\d"
 _EVENT = re.compile(rf"(?:^|(?<= ))({'|'.join(sorted(_EVENT_NAMED, key=len, reverse=True))})(?= |$)", re.I)
-_CLAUSE = re.compile(rf" (from|on|against|like|due|by|for|with|(?:to|at|in|of)(?= (?:time |weeks? )?{_NUMBER})) ", re.I)
-_CLAUSE_KEY = {"at": "start", "in": "start", "of": "severity", "on": "good", "with": "notice"} | _KEY_NAMED
+_CLAUSE = re.compile(
+    rf" (from|on|against|like|due|by|for|with|(?:to|until|at|in|of)(?= (?:time |weeks? )?{_NUMBER})) ", re.I
+)
+_CLAUSE_KEY = {
+    "until": "end",
+    "at": "start",
+    "in": "start",
+    "of": "severity",
+    "on": "good",
+    "with": "notice",
+} | _KEY_NAMED
 _ROUTE = re.compile(r"^(the )?routes? | to |->", re.I)
 _UNITS = re.compile(r"^(?:at |time |weeks? )+|(?: ?weeks?'?s?)?(?: of)?(?: notice)?$", re.I)
 

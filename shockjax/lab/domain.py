@@ -1,5 +1,6 @@
 """What the lab asks of a domain, and of an agent in it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -11,6 +12,8 @@ from shockjax.core.errors import InputError
 from shockjax.core.roots import EVALUATION_ROOT, episode_keys
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Int, Key, Tree
+from shockjax.shop.env import ShopEnv
+from shockjax.shop.scenario import Scenario as ShopScenario
 
 
 class Played(NamedTuple):
@@ -128,7 +131,7 @@ class Player(ABC):
 
     def play(self, scenarios: Tree, numbers: Sequence[int] | None = None) -> Played:
         """Play a batch; one scenario counts as a batch of one. `numbers` seed an agent that draws lots."""
-        scenarios = as_batch(scenarios)
+        scenarios = as_batch(self.domain.env, scenarios)
         count, size = len(scenarios.overflow), self.domain.batch
         numbers = range(count) if numbers is None else numbers
         if count <= size:
@@ -137,10 +140,18 @@ class Player(ABC):
         return joined([self._play(take(scenarios, some), numbers[some]) for some in slices(count, size)])
 
 
-def as_batch(scenarios: Tree) -> Tree:
+def as_batch(env: Any, scenarios: Tree) -> Tree:
     if not hasattr(scenarios, "overflow") or np.ndim(scenarios.overflow) > 1 or not np.size(scenarios.overflow):
         raise InputError(f"this takes a scenario or a batch of them, as shockjax.stack makes, not {scenarios!r:.60}")
+    if isinstance(scenarios, ShopScenario) != isinstance(env, ShopEnv):
+        raise InputError("a shop's scenario plays only in a shop, and a network's only in a network")
     return scenarios if np.ndim(scenarios.overflow) else tree_map(lambda leaf: np.asarray(leaf)[None], scenarios)
+
+
+def round_step(span: float, most: int) -> float:
+    """The least of 1, 2 or 5 times a power of ten, of which so many steps cover the span."""
+    decade = 10.0 ** math.floor(math.log10(max(span, 1e-6) / most))
+    return next(factor * decade for factor in (1, 2, 5, 10, 20) if factor * decade * most >= span)
 
 
 def slices(count: int, size: int) -> Iterator[slice]:

@@ -69,8 +69,10 @@ def calm(env: Env) -> Tree:
 
 def host_batch(env: Env, scenarios: Tree = None) -> Tree:
     """A scenario, a list or a batch as a batch in NumPy, at the environment's precision. None is the calm one."""
-    scenarios = calm(env) if scenarios is None else stack(scenarios) if isinstance(scenarios, list) else scenarios
+    if isinstance(scenarios, list) and scenarios:
+        scenarios = stack(scenarios)
+    scenarios = calm(env) if scenarios is None else scenarios
     if env.arithmetic.is_traced(scenarios):
         raise InputError("a what-if may have to enlarge buffers, so apply it outside jit and vmap: it takes a batch")
-    env.check(batch := as_batch(scenarios))
+    env.check(batch := as_batch(env, scenarios))
     return tree_map(lambda leaf: np.asarray(leaf, env.arithmetic.dtype if leaf.dtype.kind == "f" else None), batch)

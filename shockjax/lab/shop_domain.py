@@ -14,7 +14,9 @@ from shockjax.core.errors import InputError
 from shockjax.core.rollout import Policy, rollout
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Array, Float, Key
-from shockjax.lab.domain import Domain, Items, Played, Player, Variant, filled
+from shockjax.kit.contestants import is_run
+from shockjax.kit.planners import PlannerFactory
+from shockjax.lab.domain import Domain, Items, Played, Player, Variant, filled, round_step
 from shockjax.lab.shop_draws import EVENT_TYPES, Draws
 from shockjax.lab.shop_edits import Roomier, job_names, only_shop
 from shockjax.lab.shop_items import COMPONENTS, critical_path, itemised, late_jobs
@@ -23,6 +25,7 @@ from shockjax.shop.dispatching import RULES, Rule, rule
 from shockjax.shop.env import Instances, ShopEnv
 from shockjax.shop.figures import metrics
 from shockjax.shop.generator import DynamicShops
+from shockjax.shop.intensities import UpTo
 from shockjax.shop.scenario import Scenario, Sizes, sizes_of
 from shockjax.shop.schedule import Schedule
 from shockjax.shop.world import jobs_now
@@ -38,6 +41,14 @@ def _usual_end(scenario: Scenario) -> float:
     work, arrival = scenario.jobs.routes.work_left[:, 0] / scenario.groups.speed.mean(), scenario.arrival
     busy = work.sum() / scenario.machine_exists.sum() + work.max()
     return max(1.5 * float(max(busy, (arrival + work)[arrival < np.inf].max())), 1e-6)
+
+
+def _can_draw(shops: Any, intensity: float) -> bool:
+    """A high one may ask for a change to more than every job."""
+    try:
+        return bool(UpTo(shops, intensity))
+    except InputError:
+        return False
 
 
 def _lookahead(regime: Any) -> float:
@@ -60,7 +71,8 @@ class ShopDomain(Domain):
         self.baseline, self.components = BASELINES[self.objective], (self.objective, "unfinished")
         self.rivals, self.is_fixed = (self.baseline,), only_shop(env) is not None
         self.intensity = source.settings.intensity if isinstance(source, DynamicShops) else None
-        self.intensities = tuple(self.intensity * factor for factor in INTENSITIES) if self.intensity else ()
+        levels = [self.intensity * factor for factor in INTENSITIES] if self.intensity else []
+        self.intensities = tuple(level for level in levels if _can_draw(source, level))
         self.default_intensities = self.intensities
         self._env_for = lru_cache(16)(self._playing_env)
 
@@ -69,8 +81,7 @@ class ShopDomain(Domain):
         self.batch = min(1 << (max(BATCH_ENTRIES // entries, 1).bit_length() - 1), LARGEST_BATCH)
         examples = examples or self.draw(min(self.batch, 8))
         end = max(_usual_end(take(examples, place)) for place in range(len(examples.overflow)))
-        decade = 10.0 ** math.floor(math.log10(end / MOST_PERIODS))
-        self.period = next(step * decade for step in (1, 2, 5, 10, 20) if step * decade * MOST_PERIODS >= end)
+        self.period = round_step(end, MOST_PERIODS)
         self.periods = math.ceil(end / self.period)
         self.regimes = tuple(f"{lookahead:g}" for lookahead in (0, self.period, 5 * self.period, math.inf))
 
@@ -102,12 +113,13 @@ class ShopDomain(Domain):
         edges = np.array([-np.inf, *np.arange(1, self.periods) * self.period, np.inf])
         return np.diff(np.clip(edges, start[..., None], np.maximum(start, end)[..., None]))
 
-    def _machine_names(self) -> list[str]:
+    @property
+    def machine_names(self) -> list[str]:
         shop = only_shop(self.env)
         return shop.machine_ids if shop else [f"M{number}" for number in range(self.env.sizes.machines)]
 
     def itemised(self, scenario: Scenario, trace: Schedule, by_job: bool = False) -> Items:
-        places = job_names(self.env, scenario) if by_job else self._machine_names()
+        places = job_names(self.env, scenario) if by_job else self.machine_names
         figures = metrics(scenario, trace)
         if self.objective == "tardiness":
             chains, total = late_jobs(trace), figures.total_tardiness
@@ -120,7 +132,7 @@ class ShopDomain(Domain):
     @contextmanager
     def open(self, agent: Any, regime: str | None = None) -> Iterator[Player]:
         name = Path(name_of(agent)).name or name_of(agent)
-        if isinstance(agent, str | os.PathLike) and os.path.exists(agent) and agent not in RULES:
+        if isinstance(agent, str | os.PathLike) and os.path.exists(agent) and is_run(agent) and agent not in RULES:
             from shockjax.learn.shop_runs import load_shop_policy
 
             agent = load_shop_policy(agent)
@@ -131,7 +143,7 @@ class ShopDomain(Domain):
                 raise InputError(
                     f"{name_of(agent)!r} is neither a run's folder nor one of {', '.join(RULES)}"
                 ) from None
-        elif isinstance(agent, type) or not callable(agent):
+        elif isinstance(agent, type | PlannerFactory) or not callable(agent):
             raise InputError(f"a shop is played by a rule, a run's folder or a policy, not by {agent!r:.60}")
         lookahead = self.env.options["lookahead"] if regime is None else _lookahead(regime)
         self._env_for(self.env.sizes, lookahead, False)

@@ -23,6 +23,7 @@ from shockjax.lab.supply_weeks import COMPONENTS, Ledger, Weeks
 from shockjax.scoring.contestants import PolicyContestant, name_of
 from shockjax.scoring.episode_sets import bytes_of
 from shockjax.scoring.references import BASELINES, baseline
+from shockjax.shop.dispatching import Rule
 from shockjax.supply.env import SupplyEnv
 from shockjax.supply.events import EVENT_TYPES
 from shockjax.supply.information.regimes import DEFAULT_REGIME, REGIMES, regime_named
@@ -103,6 +104,8 @@ class SupplyDomain(Domain):
         if isinstance(agent, str) and agent in BASELINES:
             yield PolicyPlayer(self, name, self._in_regime(regime), lambda env: self._rule(env, agent))
             return
+        if isinstance(agent, Rule):
+            raise InputError(f"the rule {agent.name} schedules shops, and {self.name} is a supply network")
         if isinstance(agent, str | os.PathLike) and not os.path.exists(agent):
             raise InputError(
                 f"{name_of(agent)!r} is neither a run's folder nor an agent, nor one of {', '.join(BASELINES)}"

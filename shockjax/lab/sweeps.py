@@ -3,7 +3,7 @@
 import numbers
 import os
 import tempfile
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count, product
 from typing import IO, Any, NamedTuple
@@ -19,10 +19,10 @@ from shockjax.lab.recovery import recovery
 from shockjax.lab.stress_results import USUAL, Outcomes, Row, Stress, measures
 from shockjax.lab.what_ifs import WhatIf, what_if
 from shockjax.scoring.episode_sets import is_whole
+from shockjax.scoring.evaluation import Progress
 
 EPISODES, MOST_EPISODES = 1000, 10_000_000
 RECOVERY_EPISODES = 1000  # the first so many are also played without their shocks
-Progress = Callable[[int, int], None]
 
 
 class Point(NamedTuple):

@@ -15,8 +15,8 @@ from shockjax.lab.editing import editor_of, host_batch
 from shockjax.lab.mishaps import Mishaps
 from shockjax.lab.places import Place
 from shockjax.lab.sweeps import listed
+from shockjax.scoring.evaluation import Progress
 
-Progress = Callable[[int, int], None] | None
 MOST_EPISODES = 4096  # that are held in memory
 
 
@@ -32,7 +32,7 @@ def starting_scenarios(domain: Domain, scenarios: Any) -> Tree:
 class Trials:
     """Only one batch of changed scenarios exists at a time. All have one shape, so the agent compiles once."""
 
-    def __init__(self, player: Player, scenarios: Tree, progress: Progress = None, total: int = 0) -> None:
+    def __init__(self, player: Player, scenarios: Tree, progress: Progress | None = None, total: int = 0) -> None:
         self.player, self.scenarios, self.progress, self.total = player, scenarios, progress, total
         self.editor, self.count = editor_of(player.domain.env), len(scenarios.overflow)
         self.played, self.mishaps = 0, Mishaps()

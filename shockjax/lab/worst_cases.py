@@ -1,6 +1,5 @@
 """The disruptions that hurt an agent most, within a budget."""
 
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +12,14 @@ from shockjax.core.types import Array, Float, Tree
 from shockjax.lab.case_search import TARGET, Case, Search, leaders
 from shockjax.lab.costs import Costs, cost_row
 from shockjax.lab.disruptions import MAX_TEXT, Disruption
-from shockjax.lab.domain import Domain
+from shockjax.lab.domain import Domain, round_step
 from shockjax.lab.editing import editor_of
 from shockjax.lab.playing import domain_of, open_player
 from shockjax.lab.sweeps import listed
 from shockjax.lab.tables import check_writable
-from shockjax.lab.trials import Progress, Trials, assets, loss_of, starting_scenarios, usual_span
+from shockjax.lab.trials import Trials, assets, loss_of, starting_scenarios, usual_span
 from shockjax.lab.what_ifs import WhatIf
+from shockjax.scoring.evaluation import Progress
 
 METHODS = ("evolve", "random")
 MOST_COUNT, MOST_STARTS, MOST_BUDGET = 32, 100, 1_000_000
@@ -68,8 +68,7 @@ def _usual_starts(domain: Domain, scenarios: Tree) -> list[float]:
     """A network's weeks, or about a hundred round times of a shop."""
     editor = editor_of(domain.env)
     first, last = editor.first_moment, editor.last_moment(scenarios)
-    decade = 10.0 ** math.floor(math.log10(max(last, 1e-6) / MOST_STARTS))
-    step = first or next(factor * decade for factor in (1, 2, 5, 10, 20) if factor * decade * MOST_STARTS >= last)
+    step = first or round_step(last, MOST_STARTS)
     return [float(f"{start:.10g}") for start in np.arange(first, last + step / 2, step)]
 
 
@@ -99,7 +98,7 @@ def worst_case(
     method: str = "evolve",
     seed: int = 0,
     regime: str | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> WorstCases:
     """The at most `count` losses that raise the agent's mean cost most, on top of the scenarios or of the calm one.
 

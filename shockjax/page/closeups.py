@@ -10,6 +10,7 @@ from shockjax import lab
 from shockjax.core.charts import short
 from shockjax.core.errors import InputError
 from shockjax.lab.editing import editor_of
+from shockjax.lab.shop_edits import job_names
 from shockjax.lab.trials import assets
 from shockjax.page import plots
 from shockjax.page.document import Panel
@@ -77,14 +78,13 @@ def _shop_episode(study: Study) -> Panels:
             schedules[agent] = player.trace(scenario, episode)
         except InputError as error:
             study.notes.append(str(error))
-    editor = editor_of(domain.env)
-    jobs_named = [*editor.jobs, *(f"new {n + 1}" for n in range(len(scenario.arrival) - len(editor.jobs)))]  # type: ignore[attr-defined]
     guide = (
         f"This is {name}. Each row is a machine and each bar an operation, in the colour of its job and with"
         " the job's name where it fits. A gap is idle time."
     )
-    draw = partial(_schedule, editor.machines, jobs_named, schedules)  # type: ignore[attr-defined]
-    yield "gantt", Panel("The schedule", guide, draw, None, list(schedules))
+    draw = partial(_schedule, domain.machine_names, job_names(domain.env, scenario), schedules)  # type: ignore[attr-defined]
+    if schedules:
+        yield "gantt", Panel("The schedule", guide, draw, None, list(schedules))
 
 
 def episode(study: Study) -> Panels:

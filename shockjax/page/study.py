@@ -1,6 +1,6 @@
 """What the parts of a report share: the agents, the options, and the episodes that more than one part shows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,11 +11,12 @@ from shockjax import lab
 from shockjax.core.errors import InputError
 from shockjax.core.trees import take, tree_map
 from shockjax.core.types import Tree
+from shockjax.lab.shop_edits import only_shop
 from shockjax.lab.supply_domain import AgentPlayer
-from shockjax.lab.sweeps import MOST_EPISODES, check_count, free_name, listed
+from shockjax.lab.sweeps import MOST_EPISODES, check_count, free_name, listed, named, never_vary
 from shockjax.page.style import COLOURS, Cast
 from shockjax.scoring.episode_sets import is_whole
-from shockjax.shop.env import Instances, ShopEnv
+from shockjax.shop.env import ShopEnv
 from shockjax.shop.instance import Instance
 
 EPISODES, FEW_EPISODES = 256, 10  # for policies, and for agents that play one episode at a time
@@ -61,7 +62,7 @@ class Study:
         self.is_shop = isinstance(domain.env, ShopEnv)
         self.cost = getattr(domain, "objective", "cost")
         self.is_slow = any(isinstance(player, AgentPlayer) for player in self.players.values())
-        self.is_fixed = bool(self.instance) and not any(player.name == "random" for player in self.players.values())
+        self.is_fixed = never_vary(self.players.values())
         self.episodes = int(episodes or (1 if self.is_fixed else FEW_EPISODES if self.is_slow else EPISODES))
         self.asked_episode = episode
         self.asked_parts: Sequence[str] = ()
@@ -70,8 +71,7 @@ class Study:
         def is_baseline(agent: Any) -> bool:
             return isinstance(agent, str) and agent == self.domain.baseline
 
-        given = list(agents.items()) if isinstance(agents, Mapping) else [(None, agent) for agent in listed(agents)]
-        if not given:
+        if not (given := named(agents)):
             raise InputError("a report needs at least one agent")
         rivals = [pair for pair in given if not is_baseline(pair[1])]
         if len(rivals) > len(COLOURS):
@@ -79,15 +79,14 @@ class Study:
         for name, agent in [*rivals, next((pair for pair in given if is_baseline(pair[1])), (None, None))]:
             agent = self.domain.baseline if agent is None else agent
             player = stack.enter_context(self.domain.open(agent))
-            name = free_name(player.name if name is None else str(name), self.players)
+            name = free_name(name or player.name, self.players)
             self.agents[name], self.players[name] = agent, player
         return Cast(list(self.players), list(self.players)[-1])
 
     @property
     def instance(self) -> Instance | None:
         """The shop, if there is only one."""
-        source = getattr(self.domain.env, "source", None)
-        return source.instances[0] if isinstance(source, Instances) and len(source.instances) == 1 else None
+        return only_shop(self.domain.env) if self.is_shop else None
 
     @property
     def has_events(self) -> bool:
