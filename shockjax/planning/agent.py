@@ -27,7 +27,7 @@ SHORTEST_REST = 4  # weeks; fewer join the window
 STEPS_A_ROW = 0.5  # beyond this, a solve from nothing is quicker than going on from last week's
 ROWS_FOR_TWO_SOLVES = 10_000  # a larger program has no time for both: last week's plan is played, and the next is new
 # A solve from nothing is slow. So the first window and that of such a new plan are short, and then grow by strides.
-FIRST_WEEKS, RESTART_WEEKS = 34, 18
+FIRST_WEEKS, RESTART_WEEKS = 34, 18  # the former only where the episode is planned whole
 
 
 def read_network(file: Any) -> SimpleNamespace:
@@ -53,10 +53,11 @@ class Planner:
         self.net, self.settings, self.modes = net, settings, config["release_modes"]
         self.sight, self.forecaster = Sight(net, config), Forecaster(net, settings.recovery)
         self.window = settings.window or (net.weeks if net.weeks <= WHOLE_EPISODE else WINDOW)
+        self.widest = FIRST_WEEKS if self.window >= net.weeks else RESTART_WEEKS
         self.hint: Hint | None = None
         self.schedule: list[Bool[Array, " grids"]] = []
         self.busy = np.zeros(len(net.lines.fab_capacity), bool)
-        self.week, self.generation, self.widest = -1, net.grids.generation, FIRST_WEEKS
+        self.week, self.generation = -1, net.grids.generation
 
     def act(self, observation: Mapping[str, Array]) -> dict[str, Array]:
         net, settings, now = self.net, self.settings, self.sight.present(observation)
