@@ -117,3 +117,10 @@ def test_a_shops_default_sweep_keeps_to_intensities_that_it_can_draw(ft06, monke
 
 def test_until_is_to():
     assert lab.what_if("M2 down until 9").disruptions == lab.what_if("M2 down to 9").disruptions
+
+
+def test_a_configuration_chooses_tardiness(tmp_path):
+    (tmp_path / "late.yaml").write_text("env:\n  reward_factory: tardiness")
+    result = lab.stress(shockjax.make("shop/ft06", config=tmp_path / "late.yaml", backend="numpy"), "spt")
+    assert result.baseline == "atc"
+    assert result.find("spt", "mean").value == solve("shop/ft06", "spt").metrics.total_tardiness

@@ -54,7 +54,7 @@ def test_rules_and_agents_cost_what_the_benchmark_and_a_score_say(tiny):
     np.testing.assert_allclose(lab.play(tiny, file, scenarios).cost * 100, [r["J_policy_cents"] for r in scored.rows])
 
 
-def test_the_weeks_that_an_agent_fails_are_the_naive_rules_and_are_counted(tiny):
+def test_the_weeks_that_an_agent_fails_are_the_naive_rules_and_are_counted(tiny, capsys):
     class Broken:
         def __init__(self, config):
             pass
@@ -64,6 +64,9 @@ def test_the_weeks_that_an_agent_fails_are_the_naive_rules_and_are_counted(tiny)
 
     with lab.open_player(tiny, Broken) as player:
         played = player.play(scenario := tiny.env.episode(0))
+        assert "Traceback" in capsys.readouterr().err
+        player.play(scenario)
+        assert not capsys.readouterr().err
     assert played.fallbacks.tolist() == [26] and "week 1: KeyError" in player.first_error
     np.testing.assert_array_equal(played.costs, lab.play(tiny, "naive", scenario).costs)
 

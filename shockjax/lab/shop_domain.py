@@ -26,10 +26,12 @@ from shockjax.shop.env import Instances, ShopEnv
 from shockjax.shop.figures import metrics
 from shockjax.shop.generator import DynamicShops
 from shockjax.shop.intensities import UpTo
+from shockjax.shop.rewards import Makespan, Tardiness
 from shockjax.shop.scenario import Scenario, Sizes, sizes_of
 from shockjax.shop.schedule import Schedule
 from shockjax.shop.world import jobs_now
 
+OBJECTIVES: dict[type, str] = {Makespan: "makespan", Tardiness: "tardiness"}
 BASELINES = {"makespan": "mwkr", "tardiness": "atc"}
 INTENSITIES = (0.5, 1, 2, 4)  # times the shop's own
 MOST_PERIODS = 100
@@ -66,8 +68,8 @@ class ShopDomain(Domain):
     event_types = tuple(EVENT_TYPES)
 
     def __init__(self, env: ShopEnv) -> None:
-        self.env, self.name, source, reward = env, env.name, env.source, env.choices["reward"]
-        self.objective = reward if reward in tuple(BASELINES) else source.objective
+        self.env, self.name, source = env, env.name, env.source
+        self.objective = OBJECTIVES.get(type(env.reward), source.objective)
         self.baseline, self.components = BASELINES[self.objective], (self.objective, "unfinished")
         self.rivals, self.is_fixed = (self.baseline,), only_shop(env) is not None
         self.intensity = source.settings.intensity if isinstance(source, DynamicShops) else None

@@ -162,7 +162,8 @@ class AgentPlayer(Player):
         game = shared_game(self.domain.env.task, self.regime)
         seed = policy_seed(EVALUATION_ROOT, int(number), self.entrant.sha256)
         played = playing.play(self.entrant, game, PRECISE.put(scenario), seed, watch=orders.append)
-        sys.stderr.write(played.facts["stderr"])
+        if not self.first_error:  # one episode's tracebacks are enough
+            sys.stderr.write(played.facts["stderr"])
         self.first_error = self.first_error or (played.first_error and f"episode {number}, {played.first_error}")
         return orders, len(played.fallback_weeks)
 
