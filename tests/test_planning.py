@@ -112,7 +112,7 @@ def plans(name, number, weeks, change, **settings):
 
 def test_a_grid_is_not_planned_on_once_its_nuclear_fuel_must_run_short():
     net = made("small", **EXACT).network
-    ((agent, *_),) = plans("small", 1, 1, lambda part: part, window=30)
+    ((agent, *_),) = plans("small", 1, 1, lambda part: part)
     nuclear = net.stocks.names.index(("grid_kr", "nucfuel"))
     fuel, plan = nuclear - net.stocks.fuel.start, agent.plan
     stock = plan.held.stock.copy()
