@@ -25,8 +25,6 @@ ELEMENTWISE = {
 }
 KEEP_LAYOUT = {"pad", "slice", "broadcast_in_dim", "squeeze"}
 IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
-SCATTER_COST = 4  # gathered rows for the price of a scattered one
-LARGEST_GATHERED_GROUP = 16  # larger ones take too long to compile
 
 
 def _last_axis(shape: tuple[int, ...]) -> int:
@@ -90,15 +88,7 @@ def _elementwise(bind: Callable[..., list[Array]], inputs: list[Value], shape: t
 
 
 def _group_sums(start: Array, index: Int[Array, "items 1"], rows: Array) -> Array:
-    """Fixed groups of like sizes gather their first members, then their second ones, and so on."""
-    if not isinstance(index, jax.core.Tracer) and len(group := np.asarray(index)[:, 0]):
-        sizes, order = np.bincount(group, minlength=len(start)), np.argsort(group, kind="stable").astype(np.int32)
-        if sizes.max() <= min(SCATTER_COST * len(group) / len(start), LARGEST_GATHERED_GROUP):
-            rows = stored(rows)
-            for turn in range(sizes.max()):
-                member = order.take(sizes.cumsum() - sizes + turn, mode="clip")
-                start += jnp.where((turn < sizes)[:, None], _picked(rows, member[:, None]), 0)
-            return stored(start)
+    """By a scatter. Gathers in turns gain 3% on jax 0.12, and make a step three times slower on jax 0.10."""
     axes = jax.lax.ScatterDimensionNumbers((1,), (0,), (0,))
     return jax.lax.scatter_add(start, index, rows, axes, mode="promise_in_bounds")
 
